@@ -1,0 +1,1 @@
+"""What the operator touches: the web page, the button and the lights."""

@@ -1,0 +1,1 @@
+"""What leaves the device: reports, tables, FHIR and the USB stick."""

@@ -1,0 +1,1 @@
+"""The model bundle and the arithmetic that runs it. Knows only arrays."""

@@ -1,0 +1,81 @@
+"""The schema of a bundle's `manifest.json`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, model_validator
+
+FORMAT = 1
+
+FileName = Annotated[str, Field(pattern=r"^[a-z0-9_-]+\.(tflite|npz)$")]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Step(Section):
+    """One call of a function in `edge_app.steps`: `output = op(*inputs, **params, **arrays)`."""
+
+    op: str
+    inputs: tuple[str, ...]
+    output: str
+    params: dict[str, JsonValue] = {}
+    file: FileName | None = None
+    """The network to run, or the arrays to pass."""
+
+
+class SlideRule(Section):
+    """How many high scores are too many for a normal slide."""
+
+    cutoffs: tuple[Share, ...] = Field(min_length=1)
+    normal_rates: tuple[Share, ...]
+    """The share of a normal slide's cells that reach each cutoff."""
+    alarm: float
+    """The evidence, in standard deviations, from which a slide goes to review."""
+
+    @model_validator(mode="after")
+    def _has_a_rate_per_cutoff(self) -> Self:
+        if len(self.cutoffs) != len(self.normal_rates):
+            raise ValueError("each cutoff needs one normal rate")
+        return self
+
+
+class Site(Section):
+    """The clinic that a bundle is meant for, and its Platt scaling of the scores."""
+
+    name: str
+    slope: PositiveFloat = 1.0
+    intercept: float = 0.0
+    reviewed_slides: int = 0
+    """How many of the site's slides the slide rule was fitted on; 0 if it was not."""
+
+
+class Screening(Section):
+    """What a bundle needs to screen whole fields."""
+
+    detection_threshold: Share
+    flag_threshold: Share
+    slide_rule: SlideRule
+    normal_nucleus_area_um2: PositiveFloat
+    """The median over unflagged cells: a slide far from it was given the wrong scale."""
+    max_discarded_share: Share
+
+
+class Manifest(Section):
+    format: Literal[1] = 1
+    method: str
+    classes: tuple[str, ...] = Field(min_length=2)
+    patch_px: int = Field(ge=8, le=1024)
+    patch_um: PositiveFloat | None = None
+    """A patch's side on the slide. Without it, a whole image is resized to `patch_px`."""
+    steps: tuple[Step, ...] = Field(min_length=1)
+    """From `patches` to `scores`, a probability per class."""
+    screening: Screening | None = None
+    site: Site | None = None
+    training: dict[str, JsonValue] = {}
+    """The data, their credits and the settings."""
+    figures: dict[str, JsonValue] = {}
+    """What was measured, on groups left out of training."""
+    checksums: dict[FileName, str] = {}
+    """The SHA-256 of every other file."""

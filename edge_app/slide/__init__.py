@@ -1,0 +1,1 @@
+"""From fields to a slide: tracking, counting each cell once, adequacy and outcome."""

@@ -1,0 +1,1 @@
+"""The desktop stage: data sets, training, evaluation, quantisation and bundling."""

@@ -1,0 +1,1 @@
+"""Loaders for the published sets, folders per class and label tables."""

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real images. In CI a missing folder is a failure, not a skip."""
+    folder = os.environ.get("PAPSCREEN_DATA")
+    if not folder and not os.environ.get("CI"):
+        pytest.skip("set PAPSCREEN_DATA to the folder of real images")
+    assert folder and Path(folder).is_dir(), "PAPSCREEN_DATA must name the folder of real images"
+    return Path(folder)

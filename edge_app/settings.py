@@ -1,0 +1,112 @@
+"""The one settings file of a device. Every key is optional."""
+
+import re
+import tomllib
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from edge_app.errors import InputError
+
+FILE = "settings.toml"
+MAX_BYTES = 65_536
+
+Pin = Annotated[int, Field(ge=2, le=27)]
+"""A BCM number on the 40-pin header."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_the_case_of_keys(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        lowered = {key.lower(): value for key, value in given.items()}
+        if len(lowered) < len(given):
+            raise ValueError("a key is given twice, in different letter case")
+        return lowered
+
+
+class Pins(Section):
+    """Where the button, lights and buzzer are wired. A part that is left out is not used."""
+
+    button: Pin | None = None
+    green: Pin | None = None
+    yellow: Pin | None = None
+    red: Pin | None = None
+    buzzer: Pin | None = None
+
+    @model_validator(mode="after")
+    def _are_distinct(self) -> Self:
+        used = list(self.model_dump(exclude_none=True).values())
+        if len(set(used)) < len(used):
+            raise ValueError("two parts share one pin")
+        return self
+
+
+class Deposit(Section):
+    """The area that holds cells. Where it is left out, bare glass must bound it."""
+
+    conventional_mm2: float | None = Field(None, ge=10, le=2000)
+    liquid_mm2: float | None = Field(None, ge=10, le=2000)
+
+
+class Settings(Section):
+    format: Literal[1] = 1
+    site: str = Field("", max_length=80)
+    language: Literal["en", "fr"] = "en"
+    code_pattern: str = r"(?=.*[0-9])(?!.*[A-Za-z]{4})[A-Za-z0-9./-]+"
+    """The default wants a digit and no four letters in a row, which keeps most names out."""
+    preparation: Literal["conventional", "liquid"] = "conventional"
+    deposit: Deposit = Deposit()
+    source: str = "picamera"
+    port: int = Field(8080, ge=0, le=65535)
+    hotspot_address: IPv4Address | None = None
+    trusted_keys: tuple[str, ...] = ()
+    """Public keys whose signature on a model update is accepted."""
+    sticks: Path = Path("/media/papscreen")
+    """Each folder in here is a USB stick."""
+    idle_minutes: float = Field(5, gt=0, le=60)
+    """After so long with no known ground in view, a slide must be recognised again."""
+    reserve_mb: int = Field(500, ge=0)
+    """With less free disk, no slide is started."""
+    pins: Pins = Pins()
+
+    @field_validator("language", "preparation", mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, given: object) -> object:
+        return given.strip().lower() if isinstance(given, str) else given
+
+    @field_validator("code_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"not a regular expression: {error}") from error
+        return pattern
+
+
+def load_settings(data_dir: Path) -> Settings:
+    """The settings in a data folder, or the defaults if it has none."""
+    path = data_dir / FILE
+    if not path.exists():
+        return Settings()
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES // 1024} kB; is it the right file?")
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8; save it again with the encoding UTF-8") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}, {place!r}: {first['msg']}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path}: {error}. Write text in 'single quotes' and numbers as 0.25"
+        ) from error

@@ -1,0 +1,91 @@
+"""The data folder and its SQLite database. The other modules here are functions on a `Store`."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from edge_app.errors import InputError
+
+VERSION = 1
+DATABASE = "papscreen.db"
+SLIDES = "slides"
+_SCHEMA = Path(__file__).parent / "schema"
+
+
+class StoreError(InputError):
+    """A data folder that is damaged, too new or in use."""
+
+
+class Store:
+    """May be shared between threads: each gets a connection of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._local = threading.local()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / SLIDES).mkdir(exist_ok=True)
+        try:
+            self._prepare()
+        except sqlite3.DatabaseError as error:
+            raise StoreError(
+                f"{folder / DATABASE} cannot be used ({error}); it was left as it is. "
+                "If it is damaged, restore a backup into an empty folder"
+            ) from error
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
+        """Runs one statement. Outside `transaction`, a change is on disk when this returns."""
+        return self._connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Makes this thread's statements all or nothing. An inner one joins the outer one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        with self._connection:
+            self.query("BEGIN IMMEDIATE")
+            yield
+
+    def get(self, key: str) -> Any:
+        """The value that was `put` under this key, or `None`."""
+        rows = self.query("SELECT value FROM state WHERE key = ?", [key])
+        return json.loads(rows[0]["value"]) if rows else None
+
+    def put(self, key: str, value: object) -> None:
+        self.query("INSERT OR REPLACE INTO state VALUES (?, ?)", [key, json.dumps(value)])
+
+    def slide_folder(self, uuid: str) -> Path:
+        return self.folder / SLIDES / uuid
+
+    def close(self) -> None:
+        """Closes this thread's connection."""
+        self._connection.close()
+        del self._local.connection
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            opened = sqlite3.connect(self.folder / DATABASE, timeout=10, isolation_level=None)
+            opened.row_factory = sqlite3.Row
+            # With NORMAL, a power cut undoes commits that were already reported.
+            opened.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+            self._local.connection = opened
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def _prepare(self) -> None:
+        (version,) = self.query("PRAGMA user_version")[0]
+        if version > VERSION:
+            raise StoreError(f"{self.folder} was written by a newer papscreen; upgrade this one")
+        if version == VERSION:
+            return
+        if any((self.folder / SLIDES).iterdir()):
+            raise sqlite3.DatabaseError("it is empty, though the folder holds slides")
+        tables = "".join(file.read_text("utf-8") for file in sorted(_SCHEMA.glob("*.sql")))
+        self._connection.executescript(
+            f"PRAGMA journal_mode = WAL; BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT"
+        )

@@ -10,14 +10,21 @@ import numpy as np
 
 from calibration.arrays import Floats
 from edge_app.errors import BundleError
-from edge_app.inference import layers
+from edge_app.inference import layers, svm
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Step
+from edge_app.vision import texture
 
 OPS: dict[str, Callable[..., Floats]] = {
     "join": layers.join,
     "linear": layers.linear,
     "softmax": layers.softmax,
+    "boosted_svm": svm.boosted_svm,
+    "grey": texture.grey,
+    "haralick": texture.haralick,
+    "gabor": texture.gabor,
+    "lbp": texture.lbp,
+    "fourier": texture.fourier,
 }
 
 

@@ -140,7 +140,7 @@ def lbp(patches: Pixels) -> Floats:
     codes = np.zeros(len(flat), np.uint8)
     code = codes[inner]
     for turn in range(4):
-        # A diagonal point on the circle lies between four pixels; 29 : 70 is their √2 − 1 : 1.
+        # A diagonal point on the circle lies between four pixels; 29 : 70 is their weights’ ratio.
         sides = straight[turn] + straight[(turn + 1) % 4]
         diagonal = 29 * sides + 70 * rise(offsets[turn] + offsets[turn + 1])
         for neighbour in (straight[turn], diagonal):

@@ -1,0 +1,1 @@
+"""Measures with intervals, their plots, and the page that shows them."""

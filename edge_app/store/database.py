@@ -8,10 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from edge_app.errors import InputError
 
 VERSION = 1
 DATABASE = "papscreen.db"
+LOCK = "papscreen.lock"
 SLIDES = "slides"
 _SCHEMA = Path(__file__).parent / "schema"
 
@@ -28,17 +31,13 @@ class Store:
         self._local = threading.local()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / SLIDES).mkdir(exist_ok=True)
-        try:
+        with FileLock(folder / "schema.lock"), self._refusing():
             self._prepare()
-        except sqlite3.DatabaseError as error:
-            raise StoreError(
-                f"{folder / DATABASE} cannot be used ({error}); it was left as it is. "
-                "If it is damaged, restore a backup into an empty folder"
-            ) from error
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
         """Runs one statement. Outside `transaction`, a change is on disk when this returns."""
-        return self._connection.execute(sql, parameters).fetchall()
+        with self._refusing():
+            return self._connection.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -46,7 +45,7 @@ class Store:
         if self._connection.in_transaction:
             yield
             return
-        with self._connection:
+        with self._refusing(), self._connection:
             self.query("BEGIN IMMEDIATE")
             yield
 
@@ -60,6 +59,28 @@ class Store:
 
     def slide_folder(self, uuid: str) -> Path:
         return self.folder / SLIDES / uuid
+
+    def check(self) -> None:
+        """Reads the whole database, so that damage shows now and not in the middle of a slide."""
+        with self._refusing():
+            (verdict,) = self.query("PRAGMA integrity_check(1)")[0]
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+    def copy_to(self, other: "Store") -> None:
+        """Replaces the other database, in one step, by this one as it is now."""
+        with other._refusing():
+            self._connection.backup(other._connection)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Held by whoever screens or restores. Others may read and export meanwhile."""
+        try:
+            held = FileLock(self.folder / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise StoreError(f"another papscreen is using {self.folder}; stop it first") from None
+        with held:
+            yield
 
     def close(self) -> None:
         """Closes this thread's connection."""
@@ -77,6 +98,20 @@ class Store:
         connection: sqlite3.Connection = self._local.connection
         return connection
 
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # faults of the program
+        except sqlite3.OperationalError as error:
+            raise StoreError(f"{self.folder / DATABASE} cannot be used: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise StoreError(
+                f"{self.folder / DATABASE} is damaged ({error}). Move {self.folder} aside, "
+                "and give that folder or a backup to `papscreen restore`"
+            ) from error
+
     def _prepare(self) -> None:
         (version,) = self.query("PRAGMA user_version")[0]
         if version > VERSION:
@@ -86,6 +121,5 @@ class Store:
         if any((self.folder / SLIDES).iterdir()):
             raise sqlite3.DatabaseError("it is empty, though the folder holds slides")
         tables = "".join(file.read_text("utf-8") for file in sorted(_SCHEMA.glob("*.sql")))
-        self._connection.executescript(
-            f"PRAGMA journal_mode = WAL; BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT"
-        )
+        self.query("PRAGMA journal_mode = WAL")
+        self._connection.executescript(f"BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT")

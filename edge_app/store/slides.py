@@ -2,16 +2,18 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 from uuid import uuid4
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
-from edge_app.store import clock
+from edge_app.store import clock, files
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
 
+RECORD = "slide.json"
 UUID_PATTERN = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 
 
@@ -40,14 +42,24 @@ class SlideRecord(BaseModel):
     squamous_cells: int
     area_mm2: float
     result_sha256: str | None
+    earlier_review: bool = False
+    """An earlier scan of this code ended as `review`, which this one does not undo."""
     exported: bool = Field(False, exclude=True)
     acknowledged: bool = Field(False, exclude=True)
     purged: bool = Field(False, exclude=True)
 
+    def as_file(self) -> bytes:
+        return self.model_dump_json(indent=1).encode() + b"\n"
+
 
 def select(store: Store, clause: str, parameters: Sequence[object] = ()) -> list[SlideRecord]:
     """`clause` is the SQL after `FROM slides`. Users' text goes in `parameters`."""
-    rows = store.query(f"SELECT slides.* FROM slides {clause}", parameters)
+    rows = store.query(
+        "SELECT slides.*, EXISTS (SELECT 1 FROM slides AS earlier INDEXED BY slides_by_code"
+        " WHERE earlier.code = slides.code AND earlier.seq < slides.seq"
+        f" AND earlier.outcome = 'review') AS earlier_review FROM slides {clause}",
+        parameters,
+    )
     return [SlideRecord(**{**row, "reasons": json.loads(row["reasons"])}) for row in rows]
 
 
@@ -92,8 +104,7 @@ def begin(
         "clock_trusted": clock.is_trusted(store),
         "boot_id": clock.boot_id(),
     }
-    marks = ", ".join("?" * len(values))
-    store.query(f"INSERT INTO slides ({', '.join(values)}) VALUES ({marks})", [*values.values()])
+    _insert(store, values)
     return select(store, "WHERE uuid = ?", [values["uuid"]])[0]
 
 
@@ -108,14 +119,41 @@ def finish(
     squamous_cells: int = 0,
     area_mm2: float = 0.0,
 ) -> SlideRecord:
-    """Call this once the slide's files are on disk. A result is never changed afterwards."""
+    """Seals the slide's folder, and only then commits. A result is never changed afterwards."""
+    folder = store.slide_folder(uuid)
+    checksums = files.checksums_of(folder)
     result = [outcome, priority, json.dumps(reasons), squamous_cells, area_mm2, result_sha256]
-    store.query(
-        "UPDATE slides SET outcome = ?, priority = ?, reasons = ?, squamous_cells = ?,"
-        " area_mm2 = ?, result_sha256 = ?, finished_at = ? WHERE uuid = ? AND outcome IS NULL",
-        [*result, clock.now().isoformat(), uuid],
-    )
-    return select(store, "WHERE uuid = ?", [uuid])[0]
+    with store.transaction():
+        if not store.query(
+            "UPDATE slides SET outcome = ?, priority = ?, reasons = ?, squamous_cells = ?,"
+            " area_mm2 = ?, result_sha256 = ?, finished_at = ?"
+            " WHERE uuid = ? AND outcome IS NULL RETURNING 1",
+            [*result, clock.now().isoformat(), uuid],
+        ):
+            raise LookupError(f"slide {uuid} is not open")
+        (record,) = select(store, "WHERE uuid = ?", [uuid])
+        # The copy from which a lost database can be rebuilt.
+        files.write_whole(folder / RECORD, record.as_file())
+        files.seal(folder, checksums | {RECORD: files.sha256(record.as_file())})
+    return record
+
+
+def read_record(folder: Path) -> SlideRecord | None:
+    """The record in a sealed slide folder, on the device or on a stick; `None` if it is damaged."""
+    checksum = files.listed(folder).get(RECORD)
+    if checksum is None or files.damaged(folder, {RECORD: checksum}):
+        return None
+    try:
+        record = SlideRecord.model_validate_json((folder / RECORD).read_bytes())
+    except ValidationError:
+        return None
+    return record if record.uuid == folder.name and record.outcome else None
+
+
+def adopt(store: Store, record: SlideRecord) -> None:
+    """Enters a finished slide from its own copy of the record."""
+    values = record.model_dump(mode="json", exclude={"format", "earlier_review"})
+    _insert(store, values | {"reasons": json.dumps(record.reasons)})
 
 
 def mark_exported(store: Store, uuid: str) -> None:
@@ -140,3 +178,8 @@ def make_room(store: Store, reserve_mb: int) -> bool:
         shutil.rmtree(store.slide_folder(oldest[0].uuid), ignore_errors=True)
         store.query("UPDATE slides SET purged = 1 WHERE seq = ?", [oldest[0].seq])
     return True
+
+
+def _insert(store: Store, values: Mapping[str, object]) -> None:
+    marks = ", ".join("?" * len(values))
+    store.query(f"INSERT INTO slides ({', '.join(values)}) VALUES ({marks})", [*values.values()])

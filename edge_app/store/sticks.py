@@ -1,10 +1,9 @@
 """The USB sticks that may take slides from this device. Each carries a random token."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
-from edge_app.store import clock
+from edge_app.store import clock, files
 from edge_app.store.database import Store
 
 
@@ -18,14 +17,14 @@ class Stick:
 
 def enrol(store: Store, token: str) -> int:
     """Returns the stick's number. A revoked stick that turns up again gets its old one back."""
-    store.query(
-        "INSERT INTO sticks (token_sha256, enrolled_at) VALUES (?, ?)"
-        " ON CONFLICT DO UPDATE SET revoked = 0",
+    if known := find(store, token):
+        store.query("UPDATE sticks SET revoked = 0 WHERE number = ?", [known.number])
+        return known.number
+    (added,) = store.query(
+        "INSERT INTO sticks (token_sha256, enrolled_at) VALUES (?, ?) RETURNING number",
         [_digest(token), clock.now().isoformat()],
     )
-    return int(
-        store.query("SELECT number FROM sticks WHERE token_sha256 = ?", [_digest(token)])[0][0]
-    )
+    return int(added["number"])
 
 
 def revoke(store: Store, number: int) -> bool:
@@ -33,18 +32,20 @@ def revoke(store: Store, number: int) -> bool:
     return bool(store.query("UPDATE sticks SET revoked = 1 WHERE number = ? RETURNING 1", [number]))
 
 
-def is_enrolled(store: Store, token: str) -> bool:
-    return bool(
-        store.query("SELECT 1 FROM sticks WHERE token_sha256 = ? AND NOT revoked", [_digest(token)])
-    )
+def find(store: Store, token: str) -> Stick | None:
+    return next(iter(_select(store, "WHERE token_sha256 = ?", _digest(token))), None)
 
 
 def all_sticks(store: Store) -> list[Stick]:
+    return _select(store, "ORDER BY number")
+
+
+def _select(store: Store, clause: str, *parameters: str) -> list[Stick]:
     return [
         Stick(row["number"], datetime.fromisoformat(row["enrolled_at"]), bool(row["revoked"]))
-        for row in store.query("SELECT * FROM sticks ORDER BY number")
+        for row in store.query(f"SELECT * FROM sticks {clause}", parameters)
     ]
 
 
 def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    return files.sha256(token.encode())

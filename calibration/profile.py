@@ -1,0 +1,51 @@
+"""What is known about one objective on one microscope."""
+
+import hashlib
+
+from pydantic import Field, PositiveFloat
+
+from calibration.stored import Array, Part, Stored
+
+MIN_UM_PER_PX = 0.02
+MAX_UM_PER_PX = 5.0
+OBJECTIVE_PATTERN = r"^[a-z0-9][a-z0-9_.-]{0,31}$"
+
+MAX_SMEAR_UM = 2.0  # a smear this long blurs like σ = 0.6 µm, about what 10× optics do anyway
+_EASY_SPEED_UM_S = 2000.0  # an unhurried hand on the stage
+
+
+class CalibrationError(ValueError):
+    """A picture that cannot be calibrated from. The message says what to change."""
+
+
+class Exposure(Part):
+    """The camera's settings, locked when the empty view was taken."""
+
+    time_s: PositiveFloat
+    gain: PositiveFloat = 1.0
+    colour_gains: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    """Red and blue."""
+
+
+class Profile(Stored):
+    objective: str = Field(default="10x", pattern=OBJECTIVE_PATTERN)
+    um_per_px: float = Field(ge=MIN_UM_PER_PX, le=MAX_UM_PER_PX)
+    flat: Array | None = None
+    """The empty view, from `calibration.flat.measure_flat`. Without it, frames pass as they are."""
+    exposure: Exposure | None = None
+
+    @property
+    def identity(self) -> str:
+        """Changes with every calibration; each slide records it."""
+        digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+        return f"{self.objective}-{digest[:12]}"
+
+    @property
+    def max_speed_mm_s(self) -> float | None:
+        """The stage speed at which the exposure starts to smear nuclei."""
+        return MAX_SMEAR_UM / self.exposure.time_s / 1000 if self.exposure else None
+
+    @property
+    def exposure_too_long(self) -> bool:
+        """For a moving stage. A brighter lamp shortens it."""
+        return bool(self.exposure and self.exposure.time_s * _EASY_SPEED_UM_S > MAX_SMEAR_UM)

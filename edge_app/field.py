@@ -9,6 +9,9 @@ NORMAL = "NILM"
 LOW_GRADE = ("ASC-US", "LSIL")
 HIGH_GRADE = ("ASC-H", "HSIL", "SCC")
 BETHESDA = (NORMAL, *LOW_GRADE, *HIGH_GRADE)
+NOT_A_CELL = "not-a-cell"
+"""Leucocytes and debris: whatever the detector finds that is no epithelial nucleus."""
+CLASSES = (*BETHESDA, NOT_A_CELL)
 
 
 class Rejection(StrEnum):

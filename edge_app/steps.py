@@ -13,13 +13,14 @@ from edge_app.errors import BundleError
 from edge_app.inference import layers, svm
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Step
-from edge_app.vision import texture
+from edge_app.vision import patches, texture
 
 OPS: dict[str, Callable[..., Floats]] = {
     "join": layers.join,
     "linear": layers.linear,
     "softmax": layers.softmax,
     "boosted_svm": svm.boosted_svm,
+    "standardise": patches.standardise,
     "grey": texture.grey,
     "haralick": texture.haralick,
     "gabor": texture.gabor,

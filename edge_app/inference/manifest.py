@@ -55,7 +55,16 @@ class Screening(Section):
     """What a bundle needs to screen whole fields."""
 
     detection_threshold: Share
+    """The detector's confidence from which a find is looked at."""
+    discard_threshold: Share
+    """The probability of being no cell from which a find is set aside."""
+    keep_threshold: Share
+    """The score from which a find is kept all the same."""
     flag_threshold: Share
+    second_look_threshold: Share
+    """The first score from which a find is given the `second_look`."""
+    second_look: tuple[Step, ...] = ()
+    """Steps that may use all that the first ones made, and end in new `scores`."""
     slide_rule: SlideRule
     normal_nucleus_area_um2: PositiveFloat
     """The median over unflagged cells: a slide far from it was given the wrong scale."""

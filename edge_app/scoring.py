@@ -1,0 +1,84 @@
+"""From the places where nuclei were found to a probability for each class."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from calibration.arrays import Floats, Integers, Mask, Pixels
+from calibration.scores import recalibrate
+from edge_app.errors import BundleError
+from edge_app.field import CLASSES
+from edge_app.inference.bundle import Bundle
+from edge_app.inference.manifest import Manifest, Screening
+from edge_app.steps import run_steps
+from edge_app.vision.nuclei import heat_at
+from edge_app.vision.outlines import Outlines, outline
+from edge_app.vision.patches import cut
+
+DETECTOR = "detector.tflite"
+OUTLINER = "outliner.tflite"
+
+# Columns of the probabilities, in the order of `CLASSES`.
+NORMAL_COLUMN = 0
+ABNORMAL_COLUMNS = slice(1, -1)
+NOT_A_CELL_COLUMN = len(CLASSES) - 1
+
+
+def screening_of(manifest: Manifest) -> Screening:
+    if manifest.screening is None or manifest.classes != CLASSES:
+        raise BundleError(
+            f"a {manifest.method} bundle has no nucleus detector: use it with `papscreen classify`"
+        )
+    return manifest.screening
+
+
+def observe(
+    bundle: Bundle, image: Pixels, heat: Floats, centres: Floats
+) -> tuple[dict[str, Floats], Outlines]:
+    """All that a screening bundle's steps may read, and the outlines."""
+    outlines = outline(bundle.networks[OUTLINER], image, centres)
+    inputs = {
+        "patches": cut(image, centres, bundle.manifest.patch_px),
+        "heat": heat_at(heat, centres),
+        "nucleus": outlines.measures,
+    }
+    return inputs, outlines
+
+
+def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
+    """A quick look at every find, and a costly one at the few that may be abnormal."""
+    screening = screening_of(bundle.manifest)
+    first = run_steps(bundle, bundle.manifest.steps, inputs)
+    probabilities = first["scores"]
+    doubtful = abnormality(probabilities) >= screening.second_look_threshold
+    if doubtful.any():
+        few = {name: value[doubtful] for name, value in first.items()}
+        probabilities[doubtful] = run_steps(bundle, screening.second_look, few)["scores"]
+    if site := bundle.manifest.site:
+        wanted = recalibrate(abnormality(probabilities), site.slope, site.intercept)
+        return _with_abnormality(probabilities, wanted)
+    return probabilities
+
+
+def abnormality(probabilities: Floats) -> Floats:
+    return np.asarray(probabilities[:, ABNORMAL_COLUMNS].sum(axis=1).clip(0, 1))
+
+
+def decide(probabilities: Floats, screening: Screening) -> Integers:
+    """The class of each find. One that may be abnormal is never discarded."""
+    scores = abnormality(probabilities)
+    flagged: Mask = scores >= screening.flag_threshold
+    discarded = (probabilities[:, NOT_A_CELL_COLUMN] >= screening.discard_threshold) & (
+        scores < screening.keep_threshold
+    )
+    grade = ABNORMAL_COLUMNS.start + probabilities[:, ABNORMAL_COLUMNS].argmax(axis=1)
+    return np.select([flagged, discarded], [grade, NOT_A_CELL_COLUMN], NORMAL_COLUMN)
+
+
+def _with_abnormality(probabilities: Floats, wanted: Floats) -> Floats:
+    positive = probabilities.astype(np.float64) + 1e-12
+    abnormal = np.zeros(len(CLASSES), bool)
+    abnormal[ABNORMAL_COLUMNS] = True
+    for columns, share in ((abnormal, wanted), (~abnormal, 1 - wanted)):
+        positive[:, columns] *= (share / positive[:, columns].sum(axis=1))[:, None]
+    return positive

@@ -38,6 +38,7 @@ class Pins(Section):
     green: Pin | None = None
     yellow: Pin | None = None
     red: Pin | None = None
+    blue: Pin | None = None
     buzzer: Pin | None = None
 
     @model_validator(mode="after")
@@ -49,7 +50,7 @@ class Pins(Section):
 
 
 class Deposit(Section):
-    """The area that holds cells. Where it is left out, bare glass must bound it."""
+    """The area that holds cells. Where it is left out, the usual size is assumed."""
 
     conventional_mm2: float | None = Field(None, ge=10, le=2000)
     liquid_mm2: float | None = Field(None, ge=10, le=2000)
@@ -70,8 +71,10 @@ class Settings(Section):
     """Public keys whose signature on a model update is accepted."""
     sticks: Path = Path("/media/papscreen")
     """Each folder in here is a USB stick."""
-    idle_minutes: float = Field(5, gt=0, le=60)
-    """After so long with no known ground in view, a slide must be recognised again."""
+    scanners: Path | None = None
+    """The folder of keyboards to take codes from. They are lost to the login prompt."""
+    idle_minutes: float = Field(2, gt=0, le=30)
+    """After so long with no new ground, a slide must be recognised again."""
     reserve_mb: int = Field(500, ge=0)
     """With less free disk, no slide is started."""
     pins: Pins = Pins()

@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 from calibration.arrays import Pixels
 from edge_app.errors import InputError
 from edge_app.settings import Settings
+from edge_app.slide.progress import Progress
 from edge_app.store.database import Store
 from edge_app.store.slides import SlideRecord
 
@@ -79,7 +80,7 @@ class Status:
     """The newest frame, also when no slide is open. Do not write to it."""
     slide: SlideRecord | None = None
     """The one on the stage."""
-    progress: Any = None
+    progress: Progress | None = None
     finished: SlideRecord | None = None
     """The slide that was finished last, until the next one starts."""
     stick: StickStatus = StickStatus()

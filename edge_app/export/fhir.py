@@ -4,6 +4,7 @@ import json
 from typing import Any
 from uuid import UUID, uuid5
 
+from edge_app.slide.result import NOTICE
 from edge_app.store.slides import SlideRecord
 
 FHIR = "fhir.json"
@@ -76,14 +77,13 @@ def _observation(slide: SlideRecord) -> dict[str, Any]:
 
 def _conclusion(slide: SlideRecord) -> str:
     sentences = [
+        slide.synthetic and "A synthetic slide, from no patient",
         _CONCLUSIONS[str(slide.outcome)],
         slide.priority and f"Priority: {slide.priority} grade",
-        slide.reasons and f"Reasons: {'; '.join(slide.reasons)}",
+        slide.reasons and f"Reasons: {', '.join(slide.reasons).replace('_', ' ')}",
         slide.earlier_review and "An earlier scan of this slide needs review, and that stands",
-        "A triage aid for research use, not a diagnosis",
-        "Glandular lesions are not looked for",
     ]
-    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+    return " ".join([*(f"{sentence}." for sentence in sentences if sentence), NOTICE])
 
 
 def _url(slide: SlideRecord, kind: str) -> str:

@@ -26,6 +26,7 @@ _COLUMNS = (
     "uuid",
     "bundle",
     "calibration",
+    "synthetic",
 )
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"

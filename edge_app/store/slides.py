@@ -9,11 +9,14 @@ from uuid import uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from edge_app.errors import InputError
+from edge_app.slide.result import SlideResult
 from edge_app.store import clock, files
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
 
 RECORD = "slide.json"
+RESULT = "result.bin"
 UUID_PATTERN = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 
 
@@ -41,6 +44,7 @@ class SlideRecord(BaseModel):
     reasons: tuple[str, ...]
     squamous_cells: int
     area_mm2: float
+    synthetic: bool = False
     result_sha256: str | None
     earlier_review: bool = False
     """An earlier scan of this code ended as `review`, which this one does not undo."""
@@ -108,34 +112,54 @@ def begin(
     return select(store, "WHERE uuid = ?", [values["uuid"]])[0]
 
 
-def finish(
-    store: Store,
-    uuid: str,
-    *,
-    outcome: str,
-    result_sha256: str,
-    priority: str | None = None,
-    reasons: Sequence[str] = (),
-    squamous_cells: int = 0,
-    area_mm2: float = 0.0,
-) -> SlideRecord:
+def add_views(store: Store, slide: SlideRecord, views: Sequence[bytes]) -> None:
+    """Keeps what was seen of the open slide, so that it can go on after a power cut."""
+    with store.transaction():
+        for view in views:
+            store.query("INSERT INTO views (slide, content) VALUES (?, ?)", [slide.seq, view])
+
+
+def views(store: Store, slide: SlideRecord) -> list[bytes]:
+    rows = store.query("SELECT content FROM views WHERE slide = ? ORDER BY number", [slide.seq])
+    return [row["content"] for row in rows]
+
+
+def finish(store: Store, uuid: str, result: SlideResult) -> SlideRecord:
     """Seals the slide's folder, and only then commits. A result is never changed afterwards."""
-    folder = store.slide_folder(uuid)
-    checksums = files.checksums_of(folder)
-    result = [outcome, priority, json.dumps(reasons), squamous_cells, area_mm2, result_sha256]
+    content = result.to_bytes()
+    values = {
+        "outcome": result.outcome,
+        "priority": result.priority,
+        "reasons": json.dumps(result.reasons),
+        "squamous_cells": result.squamous_cells,
+        "area_mm2": result.area_mm2,
+        "synthetic": result.synthetic,
+        "result_sha256": files.sha256(content),
+        "finished_at": clock.now().isoformat(),
+    }
+    changes = ", ".join(f"{name} = ?" for name in values)
     with store.transaction():
         if not store.query(
-            "UPDATE slides SET outcome = ?, priority = ?, reasons = ?, squamous_cells = ?,"
-            " area_mm2 = ?, result_sha256 = ?, finished_at = ?"
-            " WHERE uuid = ? AND outcome IS NULL RETURNING 1",
-            [*result, clock.now().isoformat(), uuid],
+            f"UPDATE slides SET {changes} WHERE uuid = ? AND outcome IS NULL RETURNING 1",
+            [*values.values(), uuid],
         ):
             raise LookupError(f"slide {uuid} is not open")
+        store.query("DELETE FROM views")
         (record,) = select(store, "WHERE uuid = ?", [uuid])
-        # The copy from which a lost database can be rebuilt.
-        files.write_whole(folder / RECORD, record.as_file())
-        files.seal(folder, checksums | {RECORD: files.sha256(record.as_file())})
+        # With its own copy of the record, a slide outlives a damaged database.
+        files.write_sealed(store.slide_folder(uuid), {RESULT: content, RECORD: record.as_file()})
     return record
+
+
+def read_result(folder: Path, record: SlideRecord) -> SlideResult:
+    """From a slide's folder, on the device or on a stick."""
+    try:
+        content = (folder / RESULT).read_bytes()
+        if files.sha256(content) != record.result_sha256:
+            raise ValueError("wrong checksum")
+        return SlideResult.from_bytes(content)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the result of slide {record.code} is missing or damaged") from error
 
 
 def read_record(folder: Path) -> SlideRecord | None:

@@ -23,7 +23,8 @@ CREATE TABLE slides (
     reasons TEXT NOT NULL DEFAULT '[]',
     squamous_cells INTEGER NOT NULL DEFAULT 0,
     area_mm2 REAL NOT NULL DEFAULT 0,
-    -- The SHA-256 of result.json, by which a review names the result that it saw.
+    synthetic INTEGER NOT NULL DEFAULT 0,
+    -- The SHA-256 of result.bin, by which a review names the result that it saw.
     result_sha256 TEXT,
     exported INTEGER NOT NULL DEFAULT 0,
     acknowledged INTEGER NOT NULL DEFAULT 0,
@@ -36,6 +37,13 @@ CREATE INDEX slides_by_outcome ON slides (outcome, priority);
 CREATE INDEX slides_to_export ON slides (seq) WHERE outcome IS NOT NULL AND NOT acknowledged;
 CREATE INDEX slides_to_purge ON slides (seq) WHERE acknowledged AND NOT purged;
 CREATE UNIQUE INDEX one_open_slide ON slides ((1)) WHERE outcome IS NULL;
+
+-- The open slide so far: its calibration, then the records of `Sweep`.
+CREATE TABLE views (
+    number INTEGER PRIMARY KEY,
+    slide INTEGER NOT NULL REFERENCES slides,
+    content BLOB NOT NULL
+);
 
 CREATE TABLE sticks (
     number INTEGER PRIMARY KEY AUTOINCREMENT,

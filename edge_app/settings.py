@@ -1,12 +1,14 @@
 """The one settings file of a device. Every key is optional."""
 
 import re
-import tomllib
+from collections.abc import Mapping
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from tomlkit.exceptions import TOMLKitError
 
 from edge_app.errors import InputError
 
@@ -97,19 +99,37 @@ class Settings(Section):
 def load_settings(data_dir: Path) -> Settings:
     """The settings in a data folder, or the defaults if it has none."""
     path = data_dir / FILE
-    if not path.exists():
-        return Settings()
+    return _parse(_read(path), path) if path.exists() else Settings()
+
+
+def changed_settings(data_dir: Path, changes: Mapping[str, object]) -> bytes:
+    """The settings file with these keys set and its comments kept. A new one is a device's."""
+    path = data_dir / FILE
+    load_settings(data_dir)
+    document = tomlkit.parse(_read(path if path.exists() else Path(__file__).with_name(FILE)))
+    spelling = {key.lower(): key for key in document}
+    document.update({spelling.get(key, key): value for key, value in changes.items()})
+    _parse(document.as_string(), path)
+    return document.as_string().encode()
+
+
+def _read(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 1024} kB; is it the right file?")
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8; save it again with the encoding UTF-8") from error
+
+
+def _parse(text: str, path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomlkit.parse(text).unwrap())
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise InputError(f"{path}, {place!r}: {first['msg']}") from error
-    except (ValueError, RecursionError) as error:
+    except (TOMLKitError, ValueError, RecursionError) as error:
         raise InputError(
-            f"{path}: {error}. Write text in 'single quotes' and numbers as 0.25"
+            f"{path} is not valid TOML: {error}. Write text in 'quotes' and numbers as 0.25"
         ) from error

@@ -13,19 +13,33 @@ from edge_app.errors import BundleError
 from edge_app.inference import layers, svm
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Step
-from edge_app.vision import patches, texture
+from edge_app.vision import cervigram, patches, texture, tissue
 
 OPS: dict[str, Callable[..., Floats]] = {
     "join": layers.join,
     "linear": layers.linear,
     "softmax": layers.softmax,
+    "cascade": layers.cascade,
+    "memberships": layers.memberships,
     "boosted_svm": svm.boosted_svm,
+    "polynomial_svm": svm.polynomial_svm,
+    "gaussian_svm": svm.gaussian_svm,
     "standardise": patches.standardise,
     "grey": texture.grey,
     "haralick": texture.haralick,
     "gabor": texture.gabor,
     "lbp": texture.lbp,
     "fourier": texture.fourier,
+    "red": tissue.red,
+    "histogram_statistics": tissue.histogram_statistics,
+    "kmeans_statistics": tissue.kmeans_statistics,
+    "glcm_statistics": tissue.glcm_statistics,
+    "nucleus_statistics": tissue.nucleus_statistics,
+    "gabor_maximum": cervigram.gabor_maximum,
+    "patterns": cervigram.patterns,
+    "vertical_glcm": cervigram.vertical_glcm,
+    "feature_planes": cervigram.feature_planes,
+    "finite_segmentation": cervigram.finite_segmentation,
 }
 
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from calibration.arrays import Floats
 
+_TINY = 1e-12
+
 
 def join(*features: Floats) -> Floats:
     """One row per sample, of all the features side by side."""
@@ -18,3 +20,19 @@ def linear(features: Floats, *, weights: Floats, bias: Floats) -> Floats:
 def softmax(logits: Floats) -> Floats:
     raised = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def cascade(*stages: Floats, routes: Floats) -> Floats:
+    """A class's probability is the product of the stages' answers that `routes` marks for it."""
+    return np.asarray(np.exp(np.log(np.maximum(join(*stages), _TINY)) @ routes))
+
+
+def memberships(features: Floats, *, centres: Floats) -> Floats:
+    """Fuzzy c-means with the usual fuzziness of 2: how much a sample belongs to each centre."""
+    closeness = 1 / (squared_distances(features, centres) + _TINY)
+    return np.asarray(closeness / closeness.sum(axis=1, keepdims=True))
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    lengths = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", others, others)
+    return np.asarray(np.maximum(lengths - 2 * rows @ others.T, 0))

@@ -3,6 +3,7 @@
 They run inside the time budget of a field, so each is a few array operations on the whole batch.
 """
 
+from collections.abc import Iterable
 from functools import cache
 
 import cv2
@@ -15,6 +16,12 @@ GABOR_FREQUENCIES = tuple(0.25 / 2 ** (scale / 2) for scale in range(5))  # cycl
 GABOR_ORIENTATIONS = 8
 _FOURIER_RINGS = 16
 
+_NEIGHBOURS = {
+    0: (np.s_[:, :, 1:], np.s_[:, :, :-1]),
+    45: (np.s_[:, 1:, :-1], np.s_[:, :-1, 1:]),
+    90: (np.s_[:, 1:], np.s_[:, :-1]),
+    135: (np.s_[:, 1:, 1:], np.s_[:, :-1, :-1]),
+}
 _LEVELS = np.arange(GREY_LEVELS)
 _ROW, _COLUMN = (index.ravel() for index in np.indices((GREY_LEVELS, GREY_LEVELS)))
 _SUMS = np.arange(2 * GREY_LEVELS - 1)
@@ -67,18 +74,13 @@ def haralick(patches: Pixels) -> Floats:
     return np.array(features, np.float32).T
 
 
-def cooccurrence(patches: Pixels) -> Floats:
-    """How often two grey levels are neighbours, in any of the eight directions. Sums to 1."""
+def cooccurrence(patches: Pixels, angles: Iterable[int] = _NEIGHBOURS) -> Floats:
+    """How often two grey levels are neighbours, either way round, at these angles. Sums to 1."""
     low = patches // np.uint8(256 // GREY_LEVELS)
     high = low * np.uint8(GREY_LEVELS)
-    pairs = (
-        high[:, :, 1:] + low[:, :, :-1],
-        high[:, 1:] + low[:, :-1],
-        high[:, 1:, 1:] + low[:, :-1, :-1],
-        high[:, 1:, :-1] + low[:, :-1, 1:],
-    )
+    pairs = [high[one] + low[other] for one, other in (_NEIGHBOURS[angle] for angle in angles)]
     codes = np.concatenate([pair.reshape(len(pair), 1, -1) for pair in pairs], axis=2)
-    shares = _histograms(codes).reshape(-1, GREY_LEVELS, GREY_LEVELS).astype(float)
+    shares = histograms(codes).reshape(-1, GREY_LEVELS, GREY_LEVELS).astype(float)
     return np.asarray((shares + shares.transpose(0, 2, 1)) / 2)
 
 
@@ -146,7 +148,7 @@ def lbp(patches: Pixels) -> Floats:
         for neighbour in (straight[turn], diagonal):
             code += code
             code += (neighbour >= 0).view(np.uint8)
-    return np.asarray(_histograms(codes.reshape(patches.shape)[:, 1:-1, 1:-1]) @ _uniform_bins())
+    return np.asarray(histograms(codes.reshape(patches.shape)[:, 1:-1, 1:-1]) @ _uniform_bins())
 
 
 @cache
@@ -168,7 +170,7 @@ def fourier(patches: Pixels) -> Floats:
     return np.asarray(amplitudes @ (rings / rings.sum(axis=0)), np.float32)
 
 
-def _histograms(images: Pixels) -> Floats:
+def histograms(images: Pixels) -> Floats:
     """The share of each byte value in each image."""
     counts = np.array([cv2.calcHist([image], [0], None, [256], [0, 256]) for image in images])
     return np.asarray(counts.reshape(len(images), 256) / np.float32(images[0].size))

@@ -1,5 +1,6 @@
 """Loaders for the published sets, folders per class and label tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from model_export.datasets.labels import read_class_folders, read_labels
 from model_export.datasets.published import read_bttfa, read_cric, read_herlev, read_sipakmed
 from model_export.datasets.sample import Dataset, Sample
 
-__all__ = ["Dataset", "Sample", "load"]
+__all__ = ["Dataset", "Sample", "load", "merge"]
 
 
 def load(path: Path | str, um_per_px: float | None = None) -> Dataset:
@@ -21,6 +22,12 @@ def load(path: Path | str, um_per_px: float | None = None) -> Dataset:
         )
     samples = (replace(s, um_per_px=s.um_per_px or um_per_px) for s in dataset.samples)
     return replace(dataset, samples=tuple(samples))
+
+
+def merge(datasets: Sequence[Dataset]) -> Dataset:
+    """Group 1 of one set is not group 1 of another."""
+    samples = (replace(s, group=f"{d.name}/{s.group}") for d in datasets for s in d.samples)
+    return Dataset(" + ".join(dataset.name for dataset in datasets), tuple(samples))
 
 
 def _read(path: Path) -> Dataset:

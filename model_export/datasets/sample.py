@@ -1,7 +1,10 @@
 """Labelled images, whatever layout they came in."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
+from typing import Self
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,3 +31,6 @@ class Dataset:
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted({sample.label for sample in self.samples}))
+
+    def where(self, wanted: Iterable[object]) -> Self:
+        return replace(self, samples=tuple(compress(self.samples, wanted)))

@@ -3,6 +3,8 @@
 import keras
 from keras import layers
 
+from model_export.methods.learning import convolution
+
 PATCH_PX = 70
 
 
@@ -10,10 +12,8 @@ def lenet5(class_count: int) -> keras.Model:
     """From the `grey` step's output to logits."""
     patch = keras.Input((PATCH_PX, PATCH_PX))
     x = keras.ops.expand_dims(patch, -1)
-    for maps, convolution, pooling in ((5, "C1", "S2"), (12, "C3", "S4")):
-        x = layers.Conv2D(maps, 5, use_bias=False)(x)
-        x = layers.BatchNormalization(momentum=0.9)(x)  # export folds it into the convolution
-        x = layers.ReLU(name=convolution)(x)
+    for maps, name, pooling in ((5, "C1", "S2"), (12, "C3", "S4")):
+        x = convolution(x, maps, 5, name=name)
         x = layers.MaxPooling2D(padding="same", name=pooling)(x)
     x = layers.Dropout(0.3)(layers.Flatten()(x))
     for units in (120, 84):

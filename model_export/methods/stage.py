@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import keras
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from calibration.arrays import Floats, Integers
 from edge_app.inference.manifest import Step
-from model_export.quantise import ExportError
+from model_export.errors import ExportError
 
 _NEVER = -30.0  # the logit of a class that training never saw
 
@@ -16,10 +17,13 @@ _NEVER = -30.0  # the logit of a class that training never saw
 class Stage:
     steps: tuple[Step, ...] = ()
     arrays: dict[str, dict[str, Floats]] = field(default_factory=dict)
-    """By file name, as a bundle holds them."""
+    networks: dict[str, keras.Model] = field(default_factory=dict)
+    """Like the arrays, by the name of their file in a bundle."""
 
     def __add__(self, later: "Stage") -> "Stage":
-        return Stage(self.steps + later.steps, self.arrays | later.arrays)
+        return Stage(
+            self.steps + later.steps, self.arrays | later.arrays, self.networks | later.networks
+        )
 
 
 def step(op: str, *inputs: str, output: str, **arrays: Floats) -> Stage:
@@ -28,6 +32,13 @@ def step(op: str, *inputs: str, output: str, **arrays: Floats) -> Stage:
     stored = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
     return Stage(
         (Step(op=op, inputs=inputs, output=output, file=file),), {file: stored} if file else {}
+    )
+
+
+def network(model: keras.Model, source: str, output: str) -> Stage:
+    file = f"{output}.tflite"
+    return Stage(
+        (Step(op="network", inputs=(source,), output=output, file=file),), {}, {file: model}
     )
 
 

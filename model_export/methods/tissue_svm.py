@@ -1,0 +1,52 @@
+"""Texture and nucleus features of a tissue patch's red channel, judged by an SVM.
+
+After "SVM classifier of cervical histopathology images based on texture and morphological
+features".
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from edge_app.inference.layers import join
+from model_export.methods import settings as base
+from model_export.methods.examples import Examples
+from model_export.methods.kernel_svm import fit_scaling, fit_svm
+from model_export.methods.stage import Stage, step
+
+_FAMILIES = ("histogram", "kmeans", "glcm", "nucleus")
+
+
+class Settings(base.Settings):
+    patch_px: base.Side = 224
+    augment: base.Mix[base.Change] = ("rotation", "flip", "crop")
+    families: base.Mix[Literal["histogram", "kmeans", "glcm", "nucleus"]] = Field(
+        _FAMILIES, min_length=1
+    )
+
+
+ABLATIONS = [{"families": family} for family in _FAMILIES]
+
+
+def features(settings: Settings) -> tuple[Stage, list[str]]:
+    stage = step("red", "patches", output="red")
+    for family in _FAMILIES:
+        stage += step(f"{family}_statistics", "red", output=family)
+    return stage, list(_FAMILIES)
+
+
+def fit(examples: Examples, settings: Settings) -> Stage:
+    chosen = join(*(examples.values[family] for family in settings.families))
+    scaling, scaled = fit_scaling("features", chosen, "scaled")
+    svm = fit_svm(
+        "scaled",
+        scaled,
+        examples.labels,
+        examples.groups,
+        class_count=len(examples.classes),
+        kernel="gaussian",
+        penalty=10.0,
+        output="scores",
+        seed=settings.seed,
+    )
+    return step("join", *settings.families, output="features") + scaling + svm

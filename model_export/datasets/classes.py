@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from edge_app.errors import InputError
 from edge_app.field import HIGH_GRADE, LOW_GRADE
+from edge_app.table import spelling
 from model_export.datasets.published import HERLEV_ABNORMAL, SIPAKMED_ABNORMAL
 from model_export.datasets.sample import Dataset
-from model_export.datasets.table import spelling
 
 TWO_CLASSES = ("abnormal", "normal")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from edge_app.capture.images import find_images
 from edge_app.field import BETHESDA
+from edge_app.table import Row, read_table, spelling
 from model_export.datasets.sample import Sample
-from model_export.datasets.table import Row, read_table, spelling
 
 
 def read_labels(table: Path) -> list[Sample]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from calibration.arrays import Mask
 from edge_app.capture.images import find_images, read_image
 from edge_app.field import BETHESDA, NORMAL
+from edge_app.table import read_table, spelling
 from model_export.datasets.labels import point
 from model_export.datasets.sample import Dataset, Sample
-from model_export.datasets.table import read_table, spelling
 
 HERLEV_NORMAL = ("normal_superficiel", "normal_intermediate", "normal_columnar")
 HERLEV_ABNORMAL = (

@@ -53,7 +53,12 @@ def read_table(file: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column."""
     if file.stat().st_size > MAX_BYTES:
         raise InputError(f"{file} is larger than {MAX_BYTES // 10**6} MB; split it")
-    text = from_bytes(file.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
+    return parse_table(file.read_bytes(), file, required)
+
+
+def parse_table(data: bytes, file: Path, required: Sequence[str]) -> list[Row]:
+    """As `read_table`, for bytes at hand. `file` names them in messages."""
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
     if text is None:
         raise InputError(f"{file} is not text; save it as CSV in UTF-8")
     for separator in _SEPARATORS:

@@ -17,6 +17,7 @@ from edge_app.vision import cervigram, patches, texture, tissue
 
 OPS: dict[str, Callable[..., Floats]] = {
     "join": layers.join,
+    "mean": layers.mean,
     "linear": layers.linear,
     "softmax": layers.softmax,
     "cascade": layers.cascade,
@@ -25,6 +26,7 @@ OPS: dict[str, Callable[..., Floats]] = {
     "polynomial_svm": svm.polynomial_svm,
     "gaussian_svm": svm.gaussian_svm,
     "standardise": patches.standardise,
+    "turn": patches.turn,
     "grey": texture.grey,
     "haralick": texture.haralick,
     "gabor": texture.gabor,

@@ -12,6 +12,10 @@ def join(*features: Floats) -> Floats:
     return np.concatenate([part.reshape(len(part), -1) for part in features], axis=1)
 
 
+def mean(*opinions: Floats) -> Floats:
+    return np.asarray(np.mean(opinions, axis=0))
+
+
 def linear(features: Floats, *, weights: Floats, bias: Floats) -> Floats:
     """Any affine map: a dense layer, standardisation, PCA or LDA, alone or folded together."""
     return np.asarray(features @ weights + bias)

@@ -51,7 +51,11 @@ def standardise(patches: Pixels) -> Pixels:
     return result
 
 
-def turned(patches: Pixels) -> Pixels:
-    """The other three quarter turns of each patch, one patch after another."""
-    turns = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
-    return np.array([cv2.rotate(patch, turn) for patch in patches for turn in turns])
+def turn(patches: Pixels, *, way: int) -> Pixels:
+    """One of the eight ways to lay a square down, from 0 to 7. A cell has no up or left."""
+    result = np.empty_like(patches)
+    for patch, out in zip(patches, result, strict=True):
+        source = cv2.transpose(patch) if way % 2 else patch
+        flip = (None, 1, -1, 0)[way // 2]
+        out[:] = source if flip is None else cv2.flip(source, flip)
+    return result

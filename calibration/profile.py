@@ -7,11 +7,11 @@ from pydantic import Field, PositiveFloat
 from calibration.stored import Array, Part, Stored
 
 MIN_UM_PER_PX = 0.02
-MAX_UM_PER_PX = 5.0
+MAX_UM_PER_PX = 1.6  # a normal nucleus is then five pixels wide
 OBJECTIVE_PATTERN = r"^[a-z0-9][a-z0-9_.-]{0,31}$"
 
 MAX_SMEAR_UM = 2.0  # a smear this long blurs like σ = 0.6 µm, about what 10× optics do anyway
-_EASY_SPEED_UM_S = 2000.0  # an unhurried hand on the stage
+_EASY_SPEED_MM_S = 2.0  # an unhurried hand on the stage
 
 
 class CalibrationError(ValueError):
@@ -25,6 +25,16 @@ class Exposure(Part):
     gain: PositiveFloat = 1.0
     colour_gains: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     """Red and blue."""
+
+    @property
+    def max_speed_mm_s(self) -> float:
+        """The stage speed at which nuclei start to smear."""
+        return MAX_SMEAR_UM / self.time_s / 1000
+
+    @property
+    def too_long(self) -> bool:
+        """For a moving stage. A brighter lamp shortens it."""
+        return self.max_speed_mm_s < _EASY_SPEED_MM_S
 
 
 class Profile(Stored):
@@ -41,11 +51,5 @@ class Profile(Stored):
         return f"{self.objective}-{digest[:12]}"
 
     @property
-    def max_speed_mm_s(self) -> float | None:
-        """The stage speed at which the exposure starts to smear nuclei."""
-        return MAX_SMEAR_UM / self.exposure.time_s / 1000 if self.exposure else None
-
-    @property
     def exposure_too_long(self) -> bool:
-        """For a moving stage. A brighter lamp shortens it."""
-        return bool(self.exposure and self.exposure.time_s * _EASY_SPEED_UM_S > MAX_SMEAR_UM)
+        return bool(self.exposure and self.exposure.too_long)

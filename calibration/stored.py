@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
+MAX_BYTES = 200_000_000  # unpacked; a slide of 10,000 crowded views takes half of it
+
 
 def _to_text(array: NDArray[Any]) -> str:
     buffer = io.BytesIO()
@@ -49,7 +51,11 @@ class Stored(Part):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """Raises `ValueError` for bytes that are damaged or of another format."""
+        inflater = zlib.decompressobj()
         try:
-            return cls.model_validate_json(zlib.decompress(data))
-        except (zlib.error, ValueError, EOFError) as error:
+            text = inflater.decompress(data, MAX_BYTES)
+            if not inflater.eof:
+                raise EOFError
+            return cls.model_validate_json(text)
+        except (zlib.error, ValueError, EOFError, MemoryError) as error:
             raise ValueError("it is damaged, or from a newer version of papscreen") from error

@@ -1,23 +1,153 @@
-"""Finds and decodes image files."""
+"""Finds and decodes image files, however a camera or an editor saved them."""
 
+import os
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from calibration.arrays import Pixels
 from edge_app.errors import ImageError
 
-EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+MAX_PIXELS = 60_000_000
+EXTENSIONS = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+# Pictures that cannot be read are found too, so that they are named and not passed over.
+_FOREIGN = {".avif", ".gif", ".heic", ".heif", ".jp2"}
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_STRIP_PIXELS = 200_000
+
+# Pillow warns of what `MAX_PIXELS` and `ImageError` already deal with; OpenCV logs the same.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every image below a folder."""
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in EXTENSIONS)
+@dataclass(frozen=True, slots=True)
+class Page:
+    number: int
+    pixels: int
 
 
-def read_image(path: Path) -> Pixels:
-    """An upright uint8 RGB image."""
-    image = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-    if image is None:
-        raise ImageError(f"{path} is not a readable image")
-    return image
+def find_images(folder: Path, also: Collection[str] = ()) -> list[Path]:
+    """Every image below a folder, `img2` before `img10`, without hidden and system files.
+
+    `also` are further extensions to take.
+    """
+    wanted = {*EXTENSIONS, *_FOREIGN, *also}
+    found: list[Path] = []
+    visited: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=_fail, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS)
+        paths = (Path(parent, name) for name in files if name[0] != ".")
+        found += [path for path in paths if path.suffix.lower() in wanted]
+    return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
+
+
+def pages(path: Path) -> list[Page]:
+    """The pictures in a file, from its headers alone. Only a TIFF can hold several."""
+    with _opened(path) as image:
+        if not isinstance(image, TiffImagePlugin.TiffImageFile):
+            return [Page(0, image.width * image.height)]
+        found = []
+        for number in range(image.n_frames):
+            image.seek(number)
+            is_preview = number and image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
+            if not is_preview:
+                found.append(Page(number, image.width * image.height))
+        # Pillow takes a list of pages that was cut off for one that has ended.
+        if image.tag_v2.next:
+            raise ValueError("its last pages are missing")
+        return found
+
+
+def read_image(path: Path, page: int = 0) -> Pixels:
+    """An upright uint8 RGB image. What is transparent becomes white, like bare glass."""
+    with _opened(path) as image:
+        if page:
+            image.seek(page)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if _is_deep(image):
+            return _read_deep(path, image, page)
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        rgb = np.empty((image.height, image.width, 3), np.uint8)
+        rows = max(_STRIP_PIXELS // image.width, 1)  # converting in one piece would copy it thrice
+        for top in range(0, image.height, rows):
+            strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+            rgb[top : top + rows] = _on_white(strip)
+        return rgb
+
+
+def printable(name: str | Path) -> str:
+    """A file's name as text, even if it was written in another encoding."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    name = printable(path)
+    try:
+        if not path.is_file() or not path.stat().st_size:
+            raise ImageError(f"{name}: {'the file is empty' if path.is_file() else 'no such file'}")
+        with Image.open(path, formats=_FORMATS) as image:
+            yield image
+    except ImageError:
+        raise
+    except Image.DecompressionBombError as error:
+        limit = MAX_PIXELS // 10**6
+        raise ImageError(f"{name}: more than {limit} megapixels; split it into parts") from error
+    except UnidentifiedImageError as error:
+        raise ImageError(f"{name}: not a readable JPEG, PNG, TIFF, BMP or WebP image") from error
+    except MemoryError as error:
+        raise ImageError(f"{name}: too large for the memory; split it into parts") from error
+    except Exception as error:  # Pillow's decoders raise almost anything on damaged bytes
+        raise ImageError(f"{name}: it cannot be read whole ({error}); copy it again") from error
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _is_deep(image: Image.Image) -> bool:
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ())
+    return image.format == "PNG" and ";16" in str(image.tile[0][3])
+
+
+def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
+    """Pillow keeps only the high byte, which loses a camera's 12 bits stored in 16."""
+    if image.format == "PNG":
+        image.verify()
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    data = np.memmap(path, np.uint8, "r")
+    whole, decoded = cv2.imdecodemulti(data, flags, range=(page, page + 1))
+    del data
+    if not whole:
+        raise ValueError("its pixels are damaged")
+    (deep,) = decoded
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(deep.max()) < 2**bits)
+    deep >>= bits - 8
+    shallow = deep.astype(np.uint8)
+    return cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow)
+
+
+def _natural(name: str) -> list[int | str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _fail(error: OSError) -> None:
+    raise error

@@ -1,10 +1,12 @@
 """What every source of frames looks like."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
 from calibration.arrays import Pixels
+from calibration.profile import Exposure
 
 
 class CameraError(Exception):
@@ -31,8 +33,8 @@ class Frame:
     name: str = ""
     time_s: float = 0.0
     """On any steady clock."""
-    exposure_s: float = 0.0
-    """0 when it is not known."""
+    exposure: Exposure | None = None
+    """As the camera reports it, if it does."""
     synthetic: bool = False
 
 
@@ -45,3 +47,13 @@ class FrameSource(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+def frames_of(source: FrameSource) -> Iterator[Frame]:
+    """Until the source ends."""
+    while True:
+        try:
+            if frame := source.read(1.0):
+                yield frame
+        except EOFError:
+            return

@@ -33,6 +33,10 @@ class SyntheticSlide:
         side = round(self.diameter_mm * 1000 / self.um_per_px)
         return side, side
 
+    @property
+    def deposit_mm2(self) -> float:
+        return np.pi * self.diameter_mm**2 / 4
+
     def crop(self, left: int, top: int, width: int, height: int) -> Pixels:
         picture = np.empty((height, width, 3), np.uint8)
         for column, row in _tiles(left, top, width, height):

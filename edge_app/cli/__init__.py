@@ -2,10 +2,19 @@
 
 import click
 
+from edge_app.cli.calibrate import calibrate
+from edge_app.cli.classify import classify
 from edge_app.cli.group import Commands
+from edge_app.cli.screen import demo, screen
 
 
 @click.group(cls=Commands)
 @click.version_option(package_name="papscreen")
 def main() -> None:
     """Screen Pap smears offline. A triage aid for research use, not a diagnosis."""
+
+
+main.add_command(screen)
+main.add_command(demo)
+main.add_command(calibrate)
+main.add_command(classify)

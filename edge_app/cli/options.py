@@ -1,22 +1,34 @@
 """Kinds of argument that several commands share."""
 
 import math
+import re
 
 import click
 
 
-class _Scale(click.ParamType):
+class Number(click.ParamType):
+    """A number within limits, with a decimal point or comma."""
+
     name = "number"
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def __init__(self, low: float, high: float, example: float) -> None:
+        self._low, self._high, self._example = low, high, example
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = str(value).strip()
+        if self._high >= 1000 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+            self.fail(f"{text} is ambiguous: leave out any separator of thousands", param, ctx)
         try:
-            um_per_px = float(str(value).replace(",", "."))
+            number = float(text.replace(",", "."))
         except ValueError:
-            um_per_px = math.nan
-        if not 0.01 <= um_per_px <= 10:
-            self.fail(f"{value} is not a number from 0.01 to 10, such as 0.25", param, ctx)
-        return um_per_px
+            number = math.nan
+        if not self._low <= number <= self._high:
+            limits = f"from {self._low:g} to {self._high:g}, such as {self._example:g}"
+            self.fail(f"{value} is not a number {limits}", param, ctx)
+        return number
 
 
-SCALE = _Scale()
-"""Micrometres per pixel, with a decimal point or comma."""
+SCALE = Number(0.01, 10, example=0.25)
+"""Micrometres per pixel."""

@@ -13,6 +13,7 @@ NOTICE = (
     "Only squamous cells are examined: glandular lesions are not looked for."
 )
 MIN_COVERAGE = 0.8
+MAX_OBSCURED = 0.75  # Bethesda
 
 CELL = np.dtype(
     [
@@ -134,6 +135,15 @@ class Tally(Part):
     def covered(self) -> bool:
         return self.coverage >= MIN_COVERAGE
 
+    @property
+    def covered_percent(self) -> float:
+        """Rounded down: 79.99 must not read as 80."""
+        return int(self.coverage * 1000) / 10
+
+    @property
+    def scant(self) -> bool:
+        return self.squamous_cells < self.preparation.min_cells
+
 
 class SlideResult(Tally, Stored):
     outcome: Outcome
@@ -150,6 +160,8 @@ class SlideResult(Tally, Stored):
     field_jpegs: dict[int, bytes]
     """Reduced pictures of the random fields and of every finding's field."""
     map_png: bytes
+    mapped_views: int = 0
+    """The map shows the largest group of views that overlap or were tracked: this many."""
     fields: tuple[FieldRecord, ...]
     scores: Array
     """Of each distinct cell, as the slide rule saw them."""
@@ -160,7 +172,7 @@ class SlideResult(Tally, Stored):
         figures = {
             "cells": self.squamous_cells,
             "min_cells": self.preparation.min_cells,
-            "percent": int(self.coverage * 1000) / 10,  # rounded down: 79.99 must not read as 80
+            "percent": self.covered_percent,
             "needed": MIN_COVERAGE,
             "obscured": self.obscured_share,
         }

@@ -1,0 +1,87 @@
+"""Video files and USB cameras, through OpenCV."""
+
+import os
+import time
+from pathlib import Path
+
+import cv2
+
+from edge_app.capture.images import MAX_PIXELS
+from edge_app.capture.source import CameraError, Frame, Origin
+from edge_app.errors import ImageError
+
+EXTENSIONS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"}
+_USB_SIZE = (2048, 1536)  # the driver answers with its nearest mode
+_USB_SETTLING_FRAMES = 30
+_V4L2_MANUAL, _V4L2_AUTOMATIC = 1, 3
+_MAX_MISSING = 0.02  # some containers only estimate their number of frames
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in EXTENSIONS
+
+
+class VideoFile:
+    def __init__(self, path: Path, name: str) -> None:
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # damage is reported once, below
+        self._name = name
+        try:
+            self._stream = path.open("rb")  # by name, FFmpeg would take % for a pattern
+        except OSError as error:
+            raise ImageError(f"{name}: it cannot be opened ({error.strerror})") from error
+        self._capture = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, [])
+        self.frames = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        self._read = 0
+        self._ended = False
+        width = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)
+        if not 0 < width * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT) <= MAX_PIXELS or width < 0:
+            self.close()
+            limit = MAX_PIXELS // 10**6
+            raise ImageError(f"{name}: not a readable video of up to {limit} megapixels")
+
+    def read(self, timeout_s: float) -> Frame:
+        if self._ended:
+            raise EOFError
+        whole, bgr = self._capture.read()
+        if not whole:
+            self._ended = True
+            if self._read and self._read >= (1 - _MAX_MISSING) * self.frames - 1:
+                raise EOFError
+            raise ImageError(f"{self._name}: it breaks off at frame {self._read} of {self.frames}")
+        self._read += 1
+        time_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
+        return Frame(rgb, Origin.VIDEO, f"{self._name}#frame={self._read}", time_s)
+
+    def close(self) -> None:
+        self._capture.release()
+        self._stream.close()
+
+
+class UsbCamera:
+    """Exposure and white balance settle by themselves, and are then locked if the driver can."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+        self._capture = cv2.VideoCapture(number)
+        if not self._capture.isOpened():
+            raise CameraError(f"no USB camera number {number}: check its cable")
+        self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, _USB_SIZE[0])
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, _USB_SIZE[1])
+        self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_AUTOMATIC)
+        self._capture.set(cv2.CAP_PROP_AUTO_WB, 1)
+        all(self._capture.grab() for _ in range(_USB_SETTLING_FRAMES))
+        self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL)
+        self._capture.set(cv2.CAP_PROP_AUTO_WB, 0)
+
+    def read(self, timeout_s: float) -> Frame:
+        """OpenCV's own timeout of ten seconds applies."""
+        whole, bgr = self._capture.read()
+        if not whole:
+            raise CameraError(f"USB camera number {self._number} sends nothing: check its cable")
+        rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
+        return Frame(rgb, Origin.CAMERA, time_s=time.monotonic())
+
+    def close(self) -> None:
+        self._capture.release()

@@ -1,0 +1,145 @@
+"""`papscreen screen` and `papscreen demo`."""
+
+import os
+import signal
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_app.cli.options import SCALE, Number
+from edge_app.errors import InputError
+
+if TYPE_CHECKING:
+    from edge_app.slide.result import SlideResult
+
+_MAX_THREADS = 4  # each holds its own copy of the networks
+_NAMED = 20
+_INTERRUPTED = 128 + signal.SIGINT
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+bundle_option = click.option("--bundle", help="A bundle's folder, zip or shipped name.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--um-per-px", type=SCALE, required=True, help="The size of a pixel on the slide.")
+@click.option("--out", type=_FOLDER, required=True, help="The folder for the report and tables.")
+@bundle_option
+@click.option(
+    "--prep",
+    type=click.Choice(["conventional", "liquid"], case_sensitive=False),
+    default="conventional",
+    show_default=True,
+)
+@click.option(
+    "--deposit-mm2",
+    type=Number(10, 2000, example=133),
+    help="The deposit's area. Default: what bare glass bounds, else 1,000 (smear) or 314 (liquid).",
+)
+def screen(
+    paths: tuple[Path, ...],
+    um_per_px: float,
+    out: Path,
+    bundle: str | None,
+    prep: str,
+    deposit_mm2: float | None,
+) -> None:
+    """Screen one slide from images, folders or a video.
+
+    Writes report.html, cells.csv and result.json. Ctrl-C writes them for what was seen so far.
+    """
+    from edge_app.capture.calibrating import checked_profile
+    from edge_app.capture.images import printable
+    from edge_app.screener import Screener
+    from edge_app.slide.folder import add_files, gather
+    from edge_app.slide.result import Preparation
+    from edge_app.slide.sweep import Sweep
+
+    profile, files = checked_profile(um_per_px=um_per_px), gather(paths)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS, len(files))
+    screeners = [Screener.load(bundle) for _ in range(threads)]
+    out.mkdir(parents=True, exist_ok=True)
+    sweep = Sweep(screeners[0], profile, Preparation(prep), deposit_mm2)
+    interrupted = _follow(add_files(sweep, files, screeners), len(files))
+    result = sweep.finish(interrupted)
+
+    unreadable = [field for field in result.fields if not field.width_px]
+    if len(unreadable) == len(result.fields) and not interrupted:
+        first = f"{unreadable[0].source}: {unreadable[0].reason}"
+        raise InputError(first if len(unreadable) == 1 else f"no file can be used; {first}")
+    for field in unreadable[:_NAMED]:
+        click.echo(f"Not screened: {field.source}: {field.reason}", err=True)
+    if len(unreadable) > _NAMED:
+        click.echo(f"The report names {len(unreadable) - _NAMED:,} more.", err=True)
+    title = printable(paths[0].resolve().name)
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    _publish(result, title + more, out, interrupted)
+
+
+@click.command()
+@click.option("--out", type=_FOLDER, default="out/demo", show_default=True)
+@bundle_option
+def demo(out: Path, bundle: str | None) -> None:
+    """Sweep a synthetic slide with a simulated microscope, and screen it."""
+    from edge_app.capture.simulator import DEMO_SLIDE, Microscope
+    from edge_app.capture.source import frames_of
+    from edge_app.screener import Screener
+    from edge_app.slide.result import Preparation
+    from edge_app.slide.sweep import Sweep
+
+    screener, microscope = Screener.load(bundle), Microscope(DEMO_SLIDE)
+    out.mkdir(parents=True, exist_ok=True)
+    sweep = Sweep(screener, microscope.profile(), Preparation.LIQUID, DEMO_SLIDE.deposit_mm2)
+
+    def steps() -> Generator[float, None, None]:
+        for frame in frames_of(microscope):
+            sweep.feed(frame)
+            yield 1
+
+    interrupted = _follow(steps(), len(microscope.path))
+    _publish(sweep.finish(interrupted), "Synthetic demonstration slide", out, interrupted)
+
+
+def _follow(steps: Generator[float, None, None], total: int) -> bool:
+    """Runs the steps under a progress bar. True if Ctrl-C stopped them, which is between two."""
+    from tqdm import tqdm
+
+    pressed = False
+
+    def note(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        signal.signal(signal.SIGINT, usual)  # a second Ctrl-C does not wait
+
+    layout = "Screening {percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go"
+    bar = tqdm(total=total, bar_format=layout, delay=1, leave=False, disable=None)
+    usual = signal.signal(signal.SIGINT, note)
+    try:
+        with bar, closing(steps):
+            for step in steps:
+                bar.update(min(step, total - bar.n))
+                if pressed:
+                    break
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    return pressed
+
+
+def _publish(result: "SlideResult", title: str, out: Path, interrupted: bool) -> None:
+    from edge_app.export.results import write_results
+
+    report = write_results(result, title, out)
+    grade = f" ({result.priority} grade)" if result.priority else ""
+    click.echo(f"Outcome: {result.outcome}{grade}")
+    for sentence in result.sentences:
+        click.echo(f"  {sentence}")
+    click.echo(
+        f"{result.squamous_cells:,} squamous cells, {result.flagged_cells:,} flagged, "
+        f"in {result.area_mm2:.2f} mm²"
+    )
+    click.echo(f"Report: {click.format_filename(report.resolve())}")
+    if interrupted:
+        raise click.exceptions.Exit(_INTERRUPTED)

@@ -1,17 +1,19 @@
 """Reviews on a stick: those that reviewers left on it, and those that devices acknowledge."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.errors import InputError
-from edge_app.store import reviews, slides, worklist
+from edge_app.export.review_file import ROWS_PER_FILE, dump_reviews, read_all
+from edge_app.store import slides, worklist
 from edge_app.store.database import Store
-from edge_app.store.identity import identity
-from edge_app.store.review_file import Review, dump_reviews, read_reviews
+from edge_app.store.reviews import Review
 
 REVIEWS = "reviews"
 RECEIVED = "received"
-_PER_FILE = 500  # keeps a file of the longest reviews under the size limit
+README = "README.txt"
+# A workbook cannot be read, but whoever saved one must be told so.
+_SUFFIXES = {".csv", ".txt", ".tsv", ".xlsx", ".xls", ".ods"}
 
 
 def take_reviews(store: Store, root: Path) -> list[str]:
@@ -25,41 +27,29 @@ def take_reviews(store: Store, root: Path) -> list[str]:
                 except InputError as error:
                     problems.append(str(error))
                     continue
-                if not worklist.corrections(store, slide.uuid):  # a review does not name the code
+                if not slide.code_revision:  # a review does not show that the new code arrived
                     slides.acknowledge(store, slide.uuid)
     return problems
 
 
-def received_files(store: Store) -> dict[str, bytes]:
-    """Every review that this device holds: the reviewer's acknowledgement, and `collect`'s copy."""
-    held, device = reviews.everything(store), identity(store).device
+def received_files(held: Sequence[Review], holder: str) -> dict[str, bytes]:
+    """The reviewer's acknowledgement, and a copy for `collect`, by relative path."""
     return {
-        f"{RECEIVED}/{device}-{first // _PER_FILE}.json": dump_reviews(held[first:][:_PER_FILE])
-        for first in range(0, len(held), _PER_FILE)
+        f"{RECEIVED}/{holder}-{number}.csv": dump_reviews(held[first : first + ROWS_PER_FILE])
+        for number, first in enumerate(range(0, len(held), ROWS_PER_FILE))
     }
 
 
 def left_by_reviewers(root: Path) -> list[Path]:
-    """In `reviews`, or dropped beside it or at the top of the stick; Notepad may add `.txt`."""
+    """In `reviews`, or dropped beside it or at the top of the stick."""
     strays = (path for folder in (root, root.parent) for path in folder.glob("*"))
     named = (path for path in strays if path.name.lower().startswith("review"))
     return sorted(
         path
-        for path in (*root.glob(f"{REVIEWS}/**/[!.]*"), *named)
-        if path.name.lower().endswith((".json", ".json.txt")) and path.is_file()
+        for path in (*root.glob(f"{REVIEWS}/**/[!.~]*"), *named)
+        if path.suffix.lower() in _SUFFIXES and path.name != README and path.is_file()
     )
 
 
 def left_by_devices(root: Path) -> list[Path]:
-    return sorted(root.glob(f"{RECEIVED}/[!.]*.json"))
-
-
-def read_all(files: Iterable[Path]) -> tuple[list[Review], list[str]]:
-    """The reviews in the files that can be read, and a line for each of the others."""
-    found, problems = [], []
-    for file in files:
-        try:
-            found += read_reviews(file)
-        except (InputError, OSError) as error:
-            problems.append(str(error))
-    return found, problems
+    return sorted(root.glob(f"{RECEIVED}/[!.~]*.csv"))

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from edge_app.field import NORMAL
 from edge_app.slide.result import Outcome, Reason
-from edge_app.store.review_file import ABNORMAL, NEEDS_GLASS, UNSATISFACTORY, Review
+from edge_app.store.reviews import ABNORMAL, NEEDS_GLASS, UNSATISFACTORY, Review
 from edge_app.store.slides import SlideRecord
 
 CLEAR = Outcome.NO_SUSPICIOUS_CELLS

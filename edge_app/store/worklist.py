@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from edge_app.store import clock, reviews, slides
 from edge_app.store.database import Store
 from edge_app.store.follow_up import TO_TELL_HER, Step, deciding, is_overturned, next_steps
-from edge_app.store.review_file import Review
+from edge_app.store.reviews import ABNORMAL, Review
 from edge_app.store.slides import SlideRecord
 
 PAGE = 50
@@ -46,7 +46,7 @@ class Entry:
 
 def page(store: Store, view: str = "open", search: str = "", number: int = 0) -> list[Entry]:
     """Overturned slides first, then overdue ones, then by urgency; closed ones last."""
-    _enter_new_slides(store)
+    enter_new_slides(store)
     # A mistyped code is still found: it may be the one on the woman's slip.
     matches = (
         "instr(lower(code), lower(?2)) OR uuid IN"
@@ -63,22 +63,26 @@ def page(store: Store, view: str = "open", search: str = "", number: int = 0) ->
 
 
 def counts(store: Store) -> dict[str, int]:
-    _enter_new_slides(store)
+    enter_new_slides(store)
     sums = ", ".join(f"count(*) FILTER (WHERE {condition})" for condition in VIEWS.values())
     return dict(zip(VIEWS, store.query(f"SELECT {sums} FROM worklist")[0], strict=True))
 
 
 def entry(store: Store, uuid: str) -> Entry | None:
-    _enter_new_slides(store)
+    enter_new_slides(store)
     return next(iter(_entries(store, "uuid = ?2", uuid)), None)
 
 
 def file_review(store: Store, slide: SlideRecord, review: Review) -> None:
-    """A review that changes the next step reopens the slide, even if the woman was informed."""
+    """A new step or a new abnormal finding reopens the slide, even if the woman was informed."""
     with store.transaction():
-        _enter_new_slides(store)
+        enter_new_slides(store)
+        before = deciding(reviews.of_slide(store, slide.uuid))
         if reviews.add(store, slide, review):
             _refresh(store, slide.code)
+            is_news = review.finding in ABNORMAL and before and before.finding != review.finding
+            if is_news and review == deciding(reviews.of_slide(store, slide.uuid)):
+                _reopen(store, slide)
 
 
 def set_informed(store: Store, slide: SlideRecord, told: Step, informed: bool = True) -> bool:
@@ -94,22 +98,32 @@ def set_informed(store: Store, slide: SlideRecord, told: Step, informed: bool = 
 def correct_code(store: Store, slide: SlideRecord, code: str, corrected_by: str) -> None:
     """`code` has passed `codes.checked`. The slide is exported, and its woman informed, anew."""
     with store.transaction():
-        _enter_new_slides(store)
+        enter_new_slides(store)
         store.query(
             "INSERT INTO code_corrections (slide, old_code, new_code, corrected_by, corrected_at)"
             " VALUES (?, ?, ?, ?, ?)",
             [slide.uuid, slide.code, code, corrected_by, clock.now().isoformat()],
         )
-        store.query(
-            "UPDATE slides SET code = ?, acknowledged = purged WHERE seq = ?", [code, slide.seq]
-        )
-        store.query("UPDATE worklist SET informed_at = NULL WHERE slide_seq = ?", [slide.seq])
+        slides.change_code(store, slide, code)
+        _reopen(store, slide)
         _refresh(store, slide.code)
         _refresh(store, code)
 
 
 def corrections(store: Store, uuid: str) -> list[sqlite3.Row]:
     return store.query("SELECT * FROM code_corrections WHERE slide = ? ORDER BY number", [uuid])
+
+
+def enter_new_slides(store: Store) -> None:
+    """Slides finish in the order of `seq`, and the loop need not know of this list."""
+    new = (
+        "SELECT DISTINCT +code FROM slides WHERE +outcome IS NOT NULL"
+        " AND seq > (SELECT coalesce(max(slide_seq), 0) FROM worklist)"
+    )
+    if store.query(f"{new} LIMIT 1"):
+        with store.transaction():
+            for (code,) in store.query(new):
+                _refresh(store, code)
 
 
 def _entries(store: Store, condition: str, *parameters: object) -> list[Entry]:
@@ -130,16 +144,8 @@ def _entries(store: Store, condition: str, *parameters: object) -> list[Entry]:
     ]
 
 
-def _enter_new_slides(store: Store) -> None:
-    """Slides finish in the order of `seq`, and the loop need not know of this list."""
-    new = (
-        "SELECT DISTINCT +code FROM slides WHERE +outcome IS NOT NULL"
-        " AND seq > (SELECT coalesce(max(slide_seq), 0) FROM worklist)"
-    )
-    if store.query(f"{new} LIMIT 1"):
-        with store.transaction():
-            for (code,) in store.query(new):
-                _refresh(store, code)
+def _reopen(store: Store, slide: SlideRecord) -> None:
+    store.query("UPDATE worklist SET informed_at = NULL WHERE slide_seq = ?", [slide.seq])
 
 
 def _refresh(store: Store, code: str) -> None:

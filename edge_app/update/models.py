@@ -1,17 +1,20 @@
 """The bundles that came by stick: the one in use, and the one before it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
+from filelock import FileLock
+from pydantic import BaseModel
+
 from edge_app.errors import BundleError, InputError
-from edge_app.inference.bundle import MANIFEST, MAX_BYTES, read_bundle
+from edge_app.inference.bundle import MANIFEST, read_bundle
 from edge_app.screener import Screener
 from edge_app.store import files
 from edge_app.store.database import Store
-from edge_app.update.signature import verify
+from edge_app.table import spelling
+from edge_app.update.signature import MAX_BYTES, verify
 
 FOLDER = "models"
 UPDATES = "updates"
@@ -23,15 +26,28 @@ class Verdict(StrEnum):
 
     INSTALLED = "installed"
     REFUSED = "refused"
-    OLDER = "signed before the last update"
     OTHER_SITE = "meant for another site"
+    OLDER = "signed before the last update"
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(BaseModel):
     verdict: Verdict
     file: str
     detail: str = ""
+
+
+class _Model(BaseModel):
+    file: str
+    identity: str
+
+
+class _State(BaseModel):
+    """`None` stands for the shipped bundle."""
+
+    current: _Model | None = None
+    previous: _Model | None = None
+    signed_at: datetime | None = None
+    """Of the last update taken. Going back leaves it, so that the same stick cannot undo that."""
 
 
 class Models:
@@ -44,86 +60,86 @@ class Models:
     @property
     def current(self) -> Path | None:
         """`None` stands for the shipped bundle."""
-        name = self._state["current"]
-        return self._folder / name if name else None
+        model = self._state.current
+        return self._folder / model.file if model else None
+
+    @property
+    def name(self) -> str | None:
+        """The identity of the current bundle, as results record it."""
+        model = self._state.current
+        return model.identity if model else None
 
     @property
     def can_roll_back(self) -> bool:
-        return self._state["current"] != self._state["previous"]
+        return self._state.current != self._state.previous
 
     @property
     def notice(self) -> Notice | None:
         """What became of the last bundle that was offered."""
         kept = self._store.get("models.notice")
-        return Notice(Verdict(kept["verdict"]), kept["file"], kept["detail"]) if kept else None
+        return Notice(**kept) if kept else None
 
     def roll_back(self) -> None:
         """Swaps the two models, so a second call undoes the first."""
         with self._store.transaction():
             state = self._state
-            swapped = {"current": state["previous"], "previous": state["current"]}
-            self._store.put("models", state | swapped)
+            self._save(current=state.previous, previous=state.current, signed_at=state.signed_at)
+            self._store.put("models.notice", None)
 
     def take(self, stick_root: Path, trusted_keys: Sequence[str], site: str) -> Notice | None:
         """Installs the newest bundle on a stick that is genuine, for this site, and works."""
-        notices = []
+        notices, genuine = [], []
         for offer in _offers(stick_root):
             try:
-                verdict = self._consider(offer, trusted_keys, site)
+                genuine.append((verify(_read(offer), trusted_keys), offer))
             except (InputError, OSError) as error:
-                notices.append(Notice(Verdict.REFUSED, offer.name, str(error)))
-            else:
-                notices += [Notice(verdict, offer.name)] if verdict else []
+                notices.append(Notice(verdict=Verdict.REFUSED, file=offer.name, detail=str(error)))
+        with FileLock(self._store.folder / "models.lock"):  # `export` may run beside the service
+            for _, offer in sorted(genuine, reverse=True):
+                try:
+                    verdict, detail = self._consider(_read(offer), trusted_keys, site), ""
+                except (InputError, OSError) as error:
+                    verdict, detail = Verdict.REFUSED, str(error)
+                finally:
+                    self._delete_unused()
+                if verdict is None:
+                    break
+                notices.append(Notice(verdict=verdict, file=offer.name, detail=detail))
         notice = min(notices, key=lambda found: list(Verdict).index(found.verdict), default=None)
         if notice:
-            self._store.put("models.notice", asdict(notice))
+            self._store.put("models.notice", notice.model_dump())
         return notice
 
     @property
-    def _state(self) -> dict[str, str]:
-        return self._store.get("models") or {"current": "", "previous": "", "signed_at": ""}
+    def _state(self) -> _State:
+        return _State(**self._store.get("models") or {})
 
-    def _consider(self, offer: Path, trusted_keys: Sequence[str], site: str) -> Verdict | None:
-        """`None` for the update that was taken last: a stick must not undo a rollback."""
-        if offer.is_dir():
-            raise BundleError("it is not signed")
-        if offer.stat().st_size > MAX_BYTES:
-            raise BundleError(f"it is larger than {MAX_BYTES // 10**6} MB")
-        update = offer.read_bytes()
-        signed_at = verify(update, trusted_keys)
-        last = self._state["signed_at"]
-        if last and signed_at == datetime.fromisoformat(last):
+    def _save(self, **state: object) -> None:
+        self._store.put("models", _State.model_validate(state).model_dump(mode="json"))
+
+    def _consider(self, update: bytes, trusted_keys: Sequence[str], site: str) -> Verdict | None:
+        """`None` for the update that was taken last. Only the bytes verified here are used."""
+        signed_at, last = verify(update, trusted_keys), self._state.signed_at
+        if signed_at == last:
             return None
         copy = self._folder / f"{files.sha256(update)[:16]}.zip"
-        try:
-            files.write_whole(copy, update)  # the stick may change; the verified bytes cannot
-            meant = read_bundle(copy)[0].site
-            if meant is None or not same_site(meant.name, site):
-                return Verdict.OTHER_SITE
-            if last and signed_at < datetime.fromisoformat(last):
-                return Verdict.OLDER
-            Screener.load(copy)
-            with self._store.transaction():
-                state = {"current": copy.name, "previous": self._state["current"]}
-                self._store.put("models", state | {"signed_at": signed_at.isoformat()})
-            return Verdict.INSTALLED
-        finally:
-            self._delete_unused()
+        files.write_whole(copy, update)
+        meant = read_bundle(copy)[0].site
+        if meant is None or not site.strip() or spelling(meant.name) != spelling(site):
+            return Verdict.OTHER_SITE
+        if last and signed_at < last:
+            return Verdict.OLDER
+        model = _Model(file=copy.name, identity=Screener.load(copy).bundle.identity)
+        with self._store.transaction():
+            self._save(current=model, previous=self._state.current, signed_at=signed_at)
+        return Verdict.INSTALLED
 
     def _delete_unused(self) -> None:
-        used = self._state.values()
+        state = self._state
+        used = [model.file for model in (state.current, state.previous) if model]
         for file in self._folder.glob("*"):
             if file.name not in used:
                 file.unlink()
-
-
-def same_site(one: str, other: str) -> bool:
-    return bool(one.strip()) and site_key(one) == site_key(other)
-
-
-def site_key(name: str) -> str:
-    """Site names are typed on each device, so case and spacing do not tell them apart."""
-    return " ".join(name.casefold().split())
 
 
 def _offers(stick_root: Path) -> list[Path]:
@@ -133,6 +149,13 @@ def _offers(stick_root: Path) -> list[Path]:
         for path in stick_root.glob(f"{UPDATES}/[!.]*")
         if path.suffix.lower() == ".zip" or (path / MANIFEST).exists()
     ]
-    for folder in (stick_root, stick_root.parent):
-        found += folder.glob("[uU][pP][dD][aA][tT][eE]*.[zZ][iI][pP]")
-    return sorted(found)
+    strays = (path for folder in (stick_root, stick_root.parent) for path in folder.glob("*"))
+    return sorted(found + [path for path in strays if Path(path.name.lower()).match("update*.zip")])
+
+
+def _read(offer: Path) -> bytes:
+    if not offer.is_file():
+        raise BundleError("it is not signed")
+    if offer.stat().st_size > MAX_BYTES:
+        raise BundleError(f"it is larger than {MAX_BYTES // 10**6} MB")
+    return offer.read_bytes()

@@ -15,6 +15,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from edge_app.errors import BundleError, InputError
 
+MAX_BYTES = 50_000_000  # a device holds an update in memory while it screens
+
 _STAMP = "papscreen update 1, signed %Y-%m-%d %H:%M:%S.%f UTC "
 _STAMP_BYTES = len(datetime(2000, 1, 1).strftime(_STAMP))
 _SIGNATURE_BYTES = 128  # in hexadecimal

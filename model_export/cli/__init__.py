@@ -6,6 +6,7 @@ import click
 
 from edge_app.cli.group import Commands
 from model_export.cli.evaluate import compare, evaluate
+from model_export.cli.sites import calibrate, collect, sign
 from model_export.cli.train import export, train
 from model_export.errors import ExportError
 
@@ -31,3 +32,6 @@ main.add_command(train)
 main.add_command(export)
 main.add_command(evaluate)
 main.add_command(compare)
+main.add_command(collect)
+main.add_command(calibrate)
+main.add_command(sign)

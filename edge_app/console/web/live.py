@@ -1,0 +1,68 @@
+"""The live view. It only reads the loop's last snapshot, so the loop never waits for a phone."""
+
+import cv2
+import numpy as np
+from flask import Blueprint, request
+
+from calibration.arrays import Floats, Pixels
+from edge_app.console.controls import Status
+from edge_app.console.web.showing import controls, show
+from edge_app.pages.rendering import data_url
+from edge_app.slide.progress import Progress
+
+pages = Blueprint("live", __name__)
+
+_WIDTH_PX = 676  # a third of the reference camera, and about a phone's width in its own pixels
+_GALLERY_CELLS = 9
+_PLAIN_BGR, _FLAGGED_BGR = (70, 130, 0), (30, 20, 220)
+
+
+@pages.get("/live")
+def snapshot() -> dict[str, object]:
+    """The parts of a page that change, by element id. The gallery is sent only when it has."""
+    status, wanted = controls().status, request.args.get("wanted", "").split()
+    progress = status.progress if status.slide and "sweep" in wanted else None
+    parts, gallery = {}, ""
+    if "stick" in wanted:
+        parts["stick"] = _part("stick", stick=status.stick)
+    if "frame" in wanted and status.frame is not None:
+        marks = progress.marks if progress else np.empty((0, 3))
+        parts["frame"] = data_url(marked_jpeg(status.frame, marks))
+    if progress:
+        parts |= _sweep_parts(progress)
+        cells = progress.gallery[:_GALLERY_CELLS]
+        gallery = str(hash(tuple((cell.id, cell.score) for cell in cells)))
+        if gallery != request.args.get("gallery"):
+            parts["gallery"] = _part("gallery", cells=cells)
+    return {"state": state_of(status), "gallery": gallery, "parts": parts}
+
+
+def state_of(status: Status) -> str:
+    """Changes whenever the screening tab must be drawn anew."""
+    slide = status.slide or status.finished
+    return f"{status.state} {slide.uuid if slide else ''}"
+
+
+def marked_jpeg(frame: Pixels, marks: Floats) -> bytes:
+    """Nuclei get a ring and flagged ones a square: the shape tells as much as the colour."""
+    scale = _WIDTH_PX / frame.shape[1]
+    bgr = cv2.cvtColor(cv2.resize(frame, None, fx=scale, fy=scale), cv2.COLOR_RGB2BGR)
+    for x, y, flagged in np.rint(marks * (scale, scale, 1)).astype(int).tolist():
+        if flagged:
+            cv2.rectangle(bgr, (x - 12, y - 12), (x + 12, y + 12), _FLAGGED_BGR, 2)
+        else:
+            cv2.circle(bgr, (x, y), 7, _PLAIN_BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+
+
+def _sweep_parts(progress: Progress) -> dict[str, str]:
+    ground = cv2.imencode(".png", cv2.cvtColor(progress.map, cv2.COLOR_RGB2BGR))[1]
+    return {
+        "hint": _part("hint", progress=progress),
+        "meters": _part("meters", progress=progress),
+        "map": data_url(ground.tobytes(), "png"),
+    }
+
+
+def _part(name: str, **values: object) -> str:
+    return show("live", part=name, **values).strip()

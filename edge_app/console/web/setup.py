@@ -1,0 +1,85 @@
+"""The third tab: sticks, the model, the clock, the checks and shutting down."""
+
+from datetime import datetime
+
+from flask import Blueprint, abort, redirect, request
+from flask.typing import ResponseReturnValue
+
+from edge_app.console import board
+from edge_app.console.doctor import examine
+from edge_app.console.web.showing import controls, refused, show
+from edge_app.errors import InputError
+from edge_app.export.labels import label_sheet
+from edge_app.store import clock, sticks
+from edge_app.store.identity import identity
+from edge_app.update.models import Models
+
+pages = Blueprint("setup", __name__, url_prefix="/setup")
+
+
+@pages.get("")
+def menu() -> str:
+    return show(
+        "setup",
+        status=controls().status,
+        clock_trusted=clock.is_trusted(controls().store),
+        now=clock.now(),
+        device=identity(controls().store).device,
+        site=controls().settings.site,
+    )
+
+
+@pages.get("/sticks")
+def list_sticks() -> str:
+    return show("sticks", sticks=sticks.all_sticks(controls().store))
+
+
+@pages.post("/sticks")
+def enrol_stick() -> ResponseReturnValue:
+    try:
+        controls().do(lambda device: device.enrol_stick())
+    except InputError as error:
+        return show("sticks", sticks=sticks.all_sticks(controls().store), **refused(error)), 409
+    return redirect("/setup/sticks", 303)
+
+
+@pages.post("/sticks/<int(max=1000000):number>/revoke")
+def revoke_stick(number: int) -> ResponseReturnValue:
+    sticks.revoke(controls().store, number)
+    return redirect("/setup/sticks", 303)
+
+
+@pages.get("/model")
+def model() -> str:
+    return show("model", models=Models(controls().store))
+
+
+@pages.post("/model")
+def roll_back() -> ResponseReturnValue:
+    Models(controls().store).roll_back()
+    return redirect("/setup/model", 303)
+
+
+@pages.get("/checks")
+def checks() -> str:
+    return show("checks", checks=examine(controls().store, controls().settings, controls().status))
+
+
+@pages.post("/clock")
+def set_clock() -> ResponseReturnValue:
+    moment = request.form.get("now", type=datetime.fromisoformat)
+    if moment is None or moment.tzinfo is None:
+        abort(400)
+    board.set_clock(controls().store, moment)
+    return redirect("/setup", 303)
+
+
+@pages.post("/labels")
+def labels() -> str:
+    return label_sheet(controls().store)
+
+
+@pages.post("/shut-down")
+def shut_down() -> str:
+    board.power_off()
+    return show("off", signed_in=False)

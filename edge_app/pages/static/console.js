@@ -1,0 +1,16 @@
+// What every operator's page needs. All wording is in the templates.
+
+for (const time of document.querySelectorAll("time")) {
+  const style = { dateStyle: "medium", timeStyle: "clock" in time.dataset ? "short" : undefined };
+  time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, style);
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  const question = form.querySelector("[data-confirm]")?.dataset.confirm;
+  if (question && !confirm(question)) return event.preventDefault();
+  if (form.elements.now) form.elements.now.value = new Date().toISOString();
+  if (form.method === "post") document.body.dataset.leaving = "";
+});
+
+document.querySelector("#print")?.addEventListener("click", () => print());

@@ -1,0 +1,90 @@
+"""Copies sticks into the collection, and leaves a receipt for what is safely there."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from edge_app.errors import InputError
+from edge_app.export import stick
+from edge_app.export.review_file import read_all
+from edge_app.export.reviews import left_by_devices, left_by_reviewers, received_files
+from edge_app.store import files
+from edge_app.store.slides import RESULT, SlideRecord, read_record, read_result
+from model_export.sites.collection import SUMMARY, Summary
+
+MAX_SLIDE_BYTES = 200_000_000  # an ordinary slide takes under 20 MB
+
+
+def find_sticks(path: Path) -> list[Path]:
+    """`path` is a stick, its `papscreen` folder, or a folder of copied sticks."""
+    for depth in range(4):
+        if marks := sorted(path.glob("*/" * depth + stick.MARK)):
+            return [mark.parent for mark in marks]
+    raise InputError(f"{path} holds no papscreen stick: there is no {stick.ROOT}/{stick.MARK}")
+
+
+class Intake:
+    def __init__(self, collection: Path) -> None:
+        self.problems: list[str] = []
+        self.new_slides = self.new_reviews = 0
+        self._collection = collection
+        self._verified: dict[str, SlideRecord | None] = {}
+        self._reviews = {review.identity for review in read_all(left_by_devices(collection))[0]}
+
+    def take(self, root: Path, watch: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
+        self._take_reviews(root)
+        arrived = []
+        for folder in watch(sorted(filter(Path.is_dir, root.glob("slides/[!.]*")))):
+            try:
+                arrived.append(self._take_slide(folder))
+            except InputError as error:
+                self.problems.append(f"{folder} was left out: {error}")
+        try:
+            if arrived:
+                stick.write_receipt(root, arrived)
+        except OSError as error:
+            self.problems.append(
+                f"{root} got no receipt ({error.strerror}), so its slides will come again"
+            )
+
+    def _take_reviews(self, root: Path) -> None:
+        found, problems = read_all([*left_by_devices(root), *left_by_reviewers(root)])
+        self.problems += problems
+        by_identity = {review.identity: review for review in found}
+        new = sorted(by_identity.keys() - self._reviews)
+        batch = files.sha256("".join(new).encode())[:16]
+        for name, data in received_files([by_identity[key] for key in new], batch).items():
+            files.write_whole(self._collection / name, data)
+        self._reviews.update(new)
+        self.new_reviews += len(new)
+
+    def _take_slide(self, folder: Path) -> SlideRecord:
+        """Returns the stick's record once the collection holds it, or a later one, whole."""
+        record = read_record(folder)
+        if record is None:
+            raise InputError("its export did not finish; plug the stick into the device again")
+        target = stick.slide_folder(self._collection, record.uuid)
+        if record.uuid not in self._verified:
+            self._verified[record.uuid] = read_record(target) if files.is_whole(target) else None
+        held = self._verified[record.uuid]
+        if held and held.result_sha256 != record.result_sha256:
+            raise InputError("the collection holds another result under this UUID")
+        if held is None or held.code_revision < record.code_revision:
+            files.write_sealed(target, _contents(folder, record))
+            self._verified[record.uuid] = record
+            self.new_slides += held is None
+        return record
+
+
+def _contents(folder: Path, record: SlideRecord) -> dict[str, bytes]:
+    checksums = files.listed(folder)
+    try:
+        if sum((folder / name).stat().st_size for name in checksums) > MAX_SLIDE_BYTES:
+            raise InputError(f"it is larger than {MAX_SLIDE_BYTES // 10**6} MB")
+        if damaged := files.damaged(folder, checksums):
+            raise InputError(f"{damaged[0]} is damaged; plug the stick into the device again")
+        contents = {name: (folder / name).read_bytes() for name in checksums}
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read ({error.strerror})") from error
+    if RESULT in contents:
+        contents[SUMMARY] = Summary.of(read_result(folder, record)).model_dump_json().encode()
+    return contents

@@ -5,7 +5,6 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel
 
 from edge_app.errors import BundleError, InputError
@@ -94,17 +93,16 @@ class Models:
                 genuine.append((verify(_read(offer), trusted_keys), offer))
             except (InputError, OSError) as error:
                 notices.append(Notice(verdict=Verdict.REFUSED, file=offer.name, detail=str(error)))
-        with FileLock(self._store.folder / "models.lock"):  # `export` may run beside the service
-            for _, offer in sorted(genuine, reverse=True):
-                try:
-                    verdict, detail = self._consider(_read(offer), trusted_keys, site), ""
-                except (InputError, OSError) as error:
-                    verdict, detail = Verdict.REFUSED, str(error)
-                finally:
-                    self._delete_unused()
-                if verdict is None:
-                    break
-                notices.append(Notice(verdict=verdict, file=offer.name, detail=detail))
+        for _, offer in sorted(genuine, reverse=True):
+            try:
+                verdict, detail = self._consider(_read(offer), trusted_keys, site), ""
+            except (InputError, OSError) as error:
+                verdict, detail = Verdict.REFUSED, str(error)
+            finally:
+                self._delete_unused()
+            if verdict is None:
+                break
+            notices.append(Notice(verdict=verdict, file=offer.name, detail=detail))
         notice = min(notices, key=lambda found: list(Verdict).index(found.verdict), default=None)
         if notice:
             self._store.put("models.notice", notice.model_dump())

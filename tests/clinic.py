@@ -1,0 +1,91 @@
+"""A clinic's device with made-up slides, for tests of the page, reviews and the lab's commands."""
+
+import time
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from threading import Event, Thread
+
+from edge_app.console.controls import Controls
+from edge_app.console.pin import Pin
+from edge_app.export.exchange import enrol, exchange
+from edge_app.export.stick import ROOT
+from edge_app.service.loop import Loop
+from edge_app.service.optics import Optics
+from edge_app.service.stick_watch import StickWatch
+from edge_app.settings import Settings
+from edge_app.store import slides, worklist
+from edge_app.store.database import Store
+from edge_app.store.reviews import Review
+from tests.slides import SpotScreener, slide_result
+
+CLEAR = "no_suspicious_cells"
+AWKWARD_CODES = ("<b>", "=1+1", "../x", "A:1", "Ñandú 7", "</script><img src=x>", "'\"%_")
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+
+
+def review_of(slide, finding="NILM", minutes=0, **more):
+    values = {"reviewer": "R1", "reviewed_at": NOON + timedelta(minutes=minutes)} | more
+    return Review(slide=slide.uuid, result_sha256=slide.result_sha256, finding=finding, **values)
+
+
+class Clinic:
+    def __init__(self, folder, **settings):
+        self.store = Store(folder / "device")
+        usual = {"site": "Hill Clinic", "code_pattern": ".+", "sticks": folder / "media"}
+        self.settings = Settings(**usual | {"reserve_mb": 0} | settings)
+        self.controls, self.pin = Controls(self.store, self.settings), Pin(self.store)
+
+    def screen(self, code, outcome="review", calibrated=False, **changes):
+        """The pictures are drawn, but the slide passes for a real one unless `synthetic` is set."""
+        result = slide_result(outcome).model_copy(update={"synthetic": False} | changes)
+        slide = slides.begin(
+            self.store,
+            code,
+            site=self.settings.site,
+            preparation="liquid",
+            bundle=result.bundle,
+            calibration="10x",
+            site_reviewed_slides=100 * calibrated,
+        )
+        return slides.finish(self.store, slide.uuid, result)
+
+    def review(self, slide, finding="NILM", **more):
+        worklist.file_review(self.store, slide, review_of(slide, finding, **more))
+
+    def entry(self, slide):
+        return worklist.entry(self.store, slide.uuid)
+
+    def visit(self, stick):
+        """Plugs in an enrolled stick. Returns the problems."""
+        enrol(self.store, stick / ROOT)
+        return exchange(self.store, self.settings, stick / ROOT)
+
+    @contextmanager
+    def running(self, load_screener=lambda _: SpotScreener()):
+        """The real loop, on a thread of its own."""
+        stop = Event()
+        sticks = StickWatch(self.store, self.settings, stop)
+        optics = Optics(self.store.folder, self.settings.source)
+
+        def turn():
+            with closing(Loop(self.controls, optics, sticks, load_screener)) as loop:
+                while not stop.is_set():
+                    loop.step()
+
+        threads = [Thread(target=turn), Thread(target=sticks.run)]
+        for thread in threads:
+            thread.start()
+        try:
+            wait_until(lambda: self.controls.status.state != "starting")
+            yield
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join()
+
+
+def wait_until(condition, patience_s=60):
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.02)

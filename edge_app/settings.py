@@ -17,10 +17,16 @@ MAX_BYTES = 65_536
 
 Pin = Annotated[int, Field(ge=2, le=27)]
 """A BCM number on the 40-pin header."""
+PublicKey = Annotated[str, Field(pattern="^[A-Za-z0-9+/]{43}=$")]
+
+_QUOTED = re.compile(r"""#.*|'[^'\n]*'|"(?:[^"\\\n]|\\.)*\"""")
+_BACKSLASH = re.compile(r"""(\\[\\"]|\\u[0-9A-Fa-f]{4})|\\""")
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -60,16 +66,16 @@ class Deposit(Section):
 
 class Settings(Section):
     format: Literal[1] = 1
-    site: str = Field("", max_length=80)
+    site: str = Field("", max_length=80, coerce_numbers_to_str=True)
     language: Literal["en", "fr"] = "en"
-    code_pattern: str = r"(?=.*[0-9])(?!.*[A-Za-z]{4})[A-Za-z0-9./-]+"
+    code_pattern: str = r"(?=.*[0-9])(?!.*[A-Za-z]{4})[A-Za-z0-9._/-]+"
     """The default wants a digit and no four letters in a row, which keeps most names out."""
     preparation: Literal["conventional", "liquid"] = "conventional"
     deposit: Deposit = Deposit()
     source: str = "picamera"
     port: int = Field(8080, ge=0, le=65535)
     hotspot_address: IPv4Address | None = None
-    trusted_keys: tuple[str, ...] = ()
+    trusted_keys: tuple[PublicKey, ...] = ()
     """Public keys whose signature on a model update is accepted."""
     sticks: Path = Path("/media/papscreen")
     """Each folder in here is a USB stick."""
@@ -77,7 +83,7 @@ class Settings(Section):
     """The folder of keyboards to take codes from. They are lost to the login prompt."""
     idle_minutes: float = Field(2, gt=0, le=30)
     """After so long with no new ground, a slide must be recognised again."""
-    reserve_mb: int = Field(500, ge=0)
+    reserve_mb: int = Field(500, ge=0, le=10**9)
     """With less free disk, no slide is started."""
     pins: Pins = Pins()
 
@@ -85,6 +91,16 @@ class Settings(Section):
     @classmethod
     def _ignore_letter_case(cls, given: object) -> object:
         return given.strip().lower() if isinstance(given, str) else given
+
+    @field_validator("source", "sticks", "scanners", mode="before")
+    @classmethod
+    def _read_as_a_path(cls, given: object) -> object:
+        if not isinstance(given, str):
+            return given
+        if not (given.strip() and given.isprintable()):
+            raise ValueError("it is empty, or holds a control character")
+        is_a_name = re.fullmatch(r"picamera|simulated|usb:[0-9]+", given.strip().lower())
+        return is_a_name[0] if is_a_name else given.replace("\\", "/")
 
     @field_validator("code_pattern")
     @classmethod
@@ -98,13 +114,21 @@ class Settings(Section):
 
 def load_settings(data_dir: Path) -> Settings:
     """The settings in a data folder, or the defaults if it has none."""
-    path = data_dir / FILE
+    path = settings_file(data_dir)
     return _parse(_read(path), path) if path.exists() else Settings()
+
+
+def settings_file(data_dir: Path) -> Path:
+    """Notepad adds `.txt` to the name. Such a file must not be passed over in silence."""
+    found = [path for path in data_dir.glob("*") if path.name.lower() in (FILE, f"{FILE}.txt")]
+    if len(found) > 1:
+        raise InputError(f"{found[0]} and {found[1].name} both hold settings; keep one")
+    return found[0] if found else data_dir / FILE
 
 
 def changed_settings(data_dir: Path, changes: Mapping[str, object]) -> bytes:
     """The settings file with these keys set and its comments kept. A new one is a device's."""
-    path = data_dir / FILE
+    path = settings_file(data_dir)
     load_settings(data_dir)
     document = tomlkit.parse(_read(path if path.exists() else Path(__file__).with_name(FILE)))
     spelling = {key.lower(): key for key in document}
@@ -117,9 +141,24 @@ def _read(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 1024} kB; is it the right file?")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return _mended(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8; save it again with the encoding UTF-8") from error
+
+
+def _mended(text: str) -> str:
+    """Makes TOML of a title line, of Excel's trailing semicolons, and of "C:\\new" or "\\d+"."""
+    text = re.sub(r"(?m)(?<![; \t])[; \t]+$", "", text)
+    title = re.match(r"\s*([^\W\d]\w*+)[^=\n]*(\n|$)", text)
+    if title and title[1].lower() not in Settings.model_fields:  # or a setting lacks its =
+        text = f"{text[: title.start(1)]}# {text[title.start(1) :]}"
+
+    def literal(quoted: re.Match[str]) -> str:
+        if not quoted[0].startswith('"'):
+            return quoted[0]
+        return _BACKSLASH.sub(lambda escape: escape[1] or "\\\\", quoted[0])
+
+    return _QUOTED.sub(literal, text)
 
 
 def _parse(text: str, path: Path) -> Settings:
@@ -128,7 +167,9 @@ def _parse(text: str, path: Path) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path}, {place!r}: {first['msg']}") from error
+        unknown = "no such setting; check its spelling, and which [section] it stands under"
+        fault = unknown if first["type"] == "extra_forbidden" else first["msg"]
+        raise InputError(f"{path}, {place[:80]!r}: {fault}") from error
     except (TOMLKitError, ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write text in 'quotes' and numbers as 0.25"

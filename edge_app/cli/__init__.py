@@ -4,6 +4,8 @@ import click
 
 from edge_app.cli.calibrate import calibrate
 from edge_app.cli.classify import classify
+from edge_app.cli.data import backup, export, restore, sticks
+from edge_app.cli.device import bench, card, configure, doctor, labels, run
 from edge_app.cli.group import Commands
 from edge_app.cli.screen import demo, screen
 
@@ -18,3 +20,5 @@ main.add_command(screen)
 main.add_command(demo)
 main.add_command(calibrate)
 main.add_command(classify)
+for command in (run, doctor, bench, configure, card, labels, export, sticks, backup, restore):
+    main.add_command(command)

@@ -141,10 +141,14 @@ class Controls:
                 continue
             try:
                 result = action(operations)
+            except (InputError, OSError) as error:
+                publish()
+                answer.set_exception(
+                    error if isinstance(error, InputError) else InputError(str(error))
+                )
             except BaseException as error:
                 answer.set_exception(error)
-                if not isinstance(error, InputError):
-                    raise
+                raise
             else:
                 publish()
                 answer.set_result(result)

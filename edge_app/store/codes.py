@@ -53,7 +53,8 @@ def new_labels(store: Store, count: int) -> list[str]:
 def next_label(store: Store) -> str | None:
     """The label after the last one used, or `None` if the sheets are used up."""
     last = store.query(
-        "SELECT code FROM slides WHERE code BETWEEN ? AND ? ORDER BY code DESC LIMIT 1",
+        "SELECT code FROM slides WHERE code BETWEEN ? AND ?"
+        f" AND code GLOB '*-{'[0-9]' * _SERIAL_DIGITS}-[0-9]' ORDER BY code DESC LIMIT 1",
         [label(store, 1), label(store, max(_printed(store), 1))],
     )
     serial = int(last[0]["code"].split("-")[1]) + 1 if last else 1

@@ -6,12 +6,13 @@ A folder's `SHA256SUMS` is written last, because renaming is not safe against po
 
 import hashlib
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 CHECKSUMS = "SHA256SUMS"
-_MAX_LIST_BYTES = 200_000_000  # a backup of 10,000 slides lists about a million files
+_MAX_LIST_BYTES = 50_000_000  # a backup of 100,000 slides
 
 
 def sha256(data: bytes) -> str:
@@ -21,46 +22,46 @@ def sha256(data: bytes) -> str:
 def write_whole(path: Path, data: bytes) -> None:
     """A reader finds the old content or the new, never a part."""
     draft = path.with_name(f"{path.name}.part")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_folder(path.parent)
     draft.write_bytes(data)
     _flush(draft)
     draft.replace(path)
     _flush(path.parent)
 
 
-def checksums_of(folder: Path) -> dict[str, str]:
-    """Of every file below a folder, as read back from the medium."""
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return {name: read_back(folder / name) for name in sorted(names) if name != CHECKSUMS}
-
-
-def read_back(path: Path) -> str:
-    """The checksum of what the medium holds, as opposed to the cache."""
-    _flush(path)
-    return _digest(path)
+def copy(source: Path, target: Path) -> str:
+    """Reads the copy back, and returns its checksum. FAT would refuse a copy of the permissions."""
+    _make_folder(target.parent)
+    shutil.copyfile(source, target)
+    _read_back(target, checksum := _digest(source))
+    _flush(target.parent)
+    return checksum
 
 
 def seal(folder: Path, checksums: Mapping[str, str]) -> None:
-    """Declares the folder whole. Its files must have been read back."""
-    for parent in {(folder / name).parent for name in checksums} | {folder.parent}:
-        _flush(parent)
+    """Declares the folder whole. Its files must be on the medium, and read back."""
     listing = "".join(f"{digest}  {name}\n" for name, digest in checksums.items()).encode()
     write_whole(folder / CHECKSUMS, listing)
-    if _digest(folder / CHECKSUMS) != sha256(listing):
-        raise OSError(f"{folder / CHECKSUMS} does not read back as it was written")
+    _read_back(folder / CHECKSUMS, sha256(listing))
 
 
-def write_sealed(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Writes the files, reads each back, and seals the folder. Other files in it are left."""
+def write_sealed(
+    folder: Path, files: Mapping[str, bytes], kept: Mapping[str, str] | None = None
+) -> None:
+    """Writes the files, reads each back, and seals the folder.
+
+    `kept` are the checksums of files that are there already and belong under the seal.
+    """
     (folder / CHECKSUMS).unlink(missing_ok=True)
     for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        _make_folder((folder / name).parent)
         (folder / name).write_bytes(data)
     checksums = {name: sha256(data) for name, data in files.items()}
     for name, digest in checksums.items():
-        if read_back(folder / name) != digest:
-            raise OSError(f"{folder / name} does not read back as it was written")
-    seal(folder, checksums)
+        _read_back(folder / name, digest)
+    for parent in {(folder / name).parent for name in files}:
+        _flush(parent)
+    seal(folder, {**checksums, **(kept or {})})
 
 
 def listed(folder: Path) -> dict[str, str]:
@@ -95,6 +96,20 @@ def _stays_inside(name: str) -> bool:
     path = PurePosixPath(name)
     plain = name.isprintable() and not {"\\", ":"} & set(name)
     return plain and bool(path.parts) and not path.is_absolute() and ".." not in path.parts
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _flush(folder.parent)
+
+
+def _read_back(path: Path, checksum: str) -> None:
+    """From the medium, as opposed to the cache."""
+    _flush(path)
+    if _digest(path) != checksum:
+        raise OSError(f"{path} does not read back as it was written")
 
 
 def _digest(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
@@ -29,6 +29,8 @@ class SlideRecord(BaseModel):
     seq: int
     uuid: str = Field(pattern=UUID_PATTERN)
     code: str
+    code_revision: int = 0
+    """How often the code was corrected."""
     site: str
     device: str
     preparation: Literal["conventional", "liquid"]
@@ -119,9 +121,12 @@ def add_views(store: Store, slide: SlideRecord, views: Sequence[bytes]) -> None:
             store.query("INSERT INTO views (slide, content) VALUES (?, ?)", [slide.seq, view])
 
 
-def views(store: Store, slide: SlideRecord) -> list[bytes]:
-    rows = store.query("SELECT content FROM views WHERE slide = ? ORDER BY number", [slide.seq])
-    return [row["content"] for row in rows]
+def views(store: Store, slide: SlideRecord) -> Iterator[bytes]:
+    """One at a time: together they can outweigh the slide that is rebuilt from them."""
+    for (number,) in store.query(
+        "SELECT number FROM views WHERE slide = ? ORDER BY number", [slide.seq]
+    ):
+        yield store.query("SELECT content FROM views WHERE number = ?", [number])[0]["content"]
 
 
 def finish(store: Store, uuid: str, result: SlideResult) -> SlideRecord:
@@ -178,6 +183,20 @@ def adopt(store: Store, record: SlideRecord) -> None:
     """Enters a finished slide from its own copy of the record."""
     values = record.model_dump(mode="json", exclude={"format", "earlier_review"})
     _insert(store, values | {"reasons": json.dumps(record.reasons)})
+
+
+def change_code(store: Store, slide: SlideRecord, code: str) -> None:
+    """The slide is exported anew. Its own record changes too, as a rebuilt database trusts that."""
+    with store.transaction():
+        store.query(
+            "UPDATE slides SET code = ?, code_revision = code_revision + 1, acknowledged = purged"
+            " WHERE seq = ?",
+            [code, slide.seq],
+        )
+        (changed,) = select(store, "WHERE seq = ?", [slide.seq])
+        if changed.result_sha256 and not changed.purged:
+            kept = {RESULT: changed.result_sha256}
+            files.write_sealed(store.slide_folder(slide.uuid), {RECORD: changed.as_file()}, kept)
 
 
 def mark_exported(store: Store, uuid: str) -> None:

@@ -6,6 +6,8 @@ CREATE TABLE slides (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     uuid TEXT NOT NULL UNIQUE,
     code TEXT NOT NULL COLLATE NOCASE,
+    -- How often the code was corrected.
+    code_revision INTEGER NOT NULL DEFAULT 0,
     site TEXT NOT NULL,
     device TEXT NOT NULL,
     preparation TEXT NOT NULL,

@@ -1,0 +1,1 @@
+"""The service: the loop from camera to store, and the threads around it."""

@@ -1,0 +1,129 @@
+"""Notices sticks and exchanges with them, on a thread of its own so that screening goes on."""
+
+import errno
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from edge_app.console.controls import RefusedError, StickState, StickStatus, Why
+from edge_app.errors import InputError
+from edge_app.export.exchange import enrol, enrolment, exchange
+from edge_app.export.stick import ROOT
+from edge_app.settings import Settings
+from edge_app.store.database import Store
+
+log = logging.getLogger(__name__)
+
+MOUNTS = Path("/proc/self/mounts")
+_POLL_S = 0.25
+_FAILURES = {
+    errno.ENOSPC: StickState.FULL,
+    errno.EROFS: StickState.READ_ONLY,
+    errno.EACCES: StickState.READ_ONLY,
+}
+
+
+class _StoppedError(Exception):
+    """The service is stopping. The next visit completes the export."""
+
+
+class StickWatch:
+    def __init__(self, store: Store, settings: Settings, stop: Event) -> None:
+        self.status = StickStatus()
+        self._store = store
+        self._settings = settings
+        self._stop = stop
+        self._news = Event()
+        self._verified: dict[Path, set[str]] = {}
+        self._verdict = StickStatus()
+
+    def run(self) -> None:
+        while not self._stop.wait(_POLL_S):
+            self.poll()
+
+    def visit_again(self) -> None:
+        """For a stick that stays plugged in while slides are finished."""
+        self._news.set()
+
+    def enrol(self) -> None:
+        present = self._present()
+        if len(present) != 1:
+            raise RefusedError(Why.NO_STICK)
+        try:
+            log.info("stick %d is enrolled", enrol(self._store, present[0] / ROOT))
+        except OSError as error:
+            raise InputError(f"the stick cannot be written to: {error.strerror}") from error
+        finally:
+            self.visit_again()
+
+    def poll(self) -> None:
+        present = self._present()
+        if present != list(self._verified) or self._news.is_set():
+            self._news.clear()
+            self._verified = {folder: self._verified.get(folder, set()) for folder in present}
+            verdicts = [self._visit(folder) for folder in present]
+            # A failure outranks a success, and that a partition that was never enrolled.
+            self._verdict = max(verdicts, key=_rank, default=StickStatus())
+        verdict = self._verdict
+        if verdict.state is StickState.SAFE_TO_REMOVE and any(map(_awaits_unmount, present)):
+            verdict = replace(verdict, state=StickState.EXPORTING)
+        if verdict.state is not self.status.state:
+            log.info("stick: %s", "; ".join([verdict.state, *verdict.problems]))
+        self.status = verdict
+
+    def _present(self) -> list[Path]:
+        """Looks inside none of them, which would mount it again.
+
+        A mount point outlives its stick, as a folder that only root may write to.
+        """
+        mounted = {point for point, _ in _mounts()}
+        folder = self._settings.sticks
+        entries = sorted(folder.iterdir()) if folder.is_dir() else []
+        return [e for e in entries if e in mounted or (e.is_dir() and os.access(e, os.W_OK))]
+
+    def _visit(self, folder: Path) -> StickStatus:
+        try:
+            known = enrolment(self._store, folder / ROOT)
+            if known is None or known.revoked:
+                return StickStatus(StickState.UNKNOWN)
+            self._show_progress(0, 0)
+            problems = exchange(
+                self._store,
+                self._settings,
+                folder / ROOT,
+                self._show_progress,
+                self._verified[folder],
+            )
+        except _StoppedError:
+            return self.status
+        except OSError as error:
+            state = _FAILURES.get(error.errno or 0, StickState.FAILED)
+            return replace(self.status, state=state, problems=(str(error),))
+        except InputError as error:
+            return StickStatus(StickState.FAILED, problems=(str(error),))
+        except Exception as error:  # whatever a stick holds, it must not stop the screening
+            log.exception("the exchange with a stick failed")
+            return StickStatus(StickState.FAILED, problems=(str(error),))
+        return replace(self.status, state=StickState.SAFE_TO_REMOVE, problems=tuple(problems))
+
+    def _show_progress(self, done: int, total: int) -> None:
+        if self._stop.is_set():
+            raise _StoppedError
+        self.status = StickStatus(StickState.EXPORTING, done, total)
+
+
+def _rank(status: StickStatus) -> int:
+    return {StickState.UNKNOWN: 0, StickState.SAFE_TO_REMOVE: 1}.get(status.state, 2)
+
+
+def _awaits_unmount(folder: Path) -> bool:
+    """The service may not unmount. systemd does when the stick is idle, leaving only `autofs`."""
+    kinds = {kind for point, kind in _mounts() if point == folder}
+    return "autofs" in kinds and len(kinds) > 1
+
+
+def _mounts() -> list[tuple[Path, str]]:
+    lines = MOUNTS.read_bytes().splitlines() if MOUNTS.exists() else []
+    return [(Path(os.fsdecode(line.split()[1])), line.split()[2].decode()) for line in lines]

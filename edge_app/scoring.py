@@ -5,15 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask, Pixels
-from calibration.scores import recalibrate
+from calibration.scores import logit, recalibrate
 from edge_app.errors import BundleError
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Manifest, Screening
 from edge_app.steps import run_steps
-from edge_app.vision.nuclei import heat_at
+from edge_app.vision.nuclei import heat_map, heat_measures, peaks, twins
 from edge_app.vision.outlines import Outlines, outline
 from edge_app.vision.patches import cut
+from edge_app.vision.working import UM_PER_PX
 
 DETECTOR = "detector.tflite"
 OUTLINER = "outliner.tflite"
@@ -22,6 +23,8 @@ OUTLINER = "outliner.tflite"
 NORMAL_COLUMN = 0
 ABNORMAL_COLUMNS = slice(1, -1)
 NOT_A_CELL_COLUMN = len(CLASSES) - 1
+
+_BORDER_PX = 2 / UM_PER_PX  # a nucleus centred nearer the edge than 2 µm is mostly outside
 
 
 def screening_of(manifest: Manifest) -> Screening:
@@ -32,6 +35,16 @@ def screening_of(manifest: Manifest) -> Screening:
     return manifest.screening
 
 
+def find(bundle: Bundle, image: Pixels) -> tuple[Floats, Floats]:
+    """The detector's heat maps of a corrected image, and the (x, y) of what it finds."""
+    threshold = np.array(screening_of(bundle.manifest).detection_threshold)
+    heat = heat_map(bundle.networks[DETECTOR], image)
+    centres = peaks(heat, float(logit(threshold)))
+    centres = np.vstack([centres, twins(heat, centres)])
+    far_corner = np.array(image.shape[1::-1]) - 1
+    return heat, centres[((centres > _BORDER_PX) & (centres < far_corner - _BORDER_PX)).all(axis=1)]
+
+
 def observe(
     bundle: Bundle, image: Pixels, heat: Floats, centres: Floats
 ) -> tuple[dict[str, Floats], Outlines]:
@@ -39,7 +52,7 @@ def observe(
     outlines = outline(bundle.networks[OUTLINER], image, centres)
     inputs = {
         "patches": cut(image, centres, bundle.manifest.patch_px),
-        "heat": heat_at(heat, centres),
+        "heat": heat_measures(heat, centres),
         "nucleus": outlines.measures,
     }
     return inputs, outlines

@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
-from calibration.scores import logit
 from edge_app.errors import InputError
-from edge_app.field import CLASSES, NOT_A_CELL, Cell, Field
+from edge_app.field import CLASSES, Cell, Field, Rejection
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import DETECTOR, abnormality, decide, observe, score, screening_of
+from edge_app.scoring import NORMAL_COLUMN, NOT_A_CELL_COLUMN, abnormality, decide, find, observe, score, screening_of
 from edge_app.selftest import open_tested
 from edge_app.vision.clusters import dense_clusters
-from edge_app.vision.nuclei import heat_map, peaks
-from edge_app.vision.quality import judge
-from edge_app.vision.working import UM_PER_PX, Working, prepare
+from edge_app.vision.nuclei import heat_at
+from edge_app.vision.quality import judge, rejected
+from edge_app.vision.stain import Stain
+from edge_app.vision.working import Working, prepare
 
-_BORDER_PX = 2 / UM_PER_PX  # a nucleus centred nearer the edge than 2 µm is mostly outside
+_PLAIN_LOG_ODDS = -1.5  # fainter finds are only looked at to be safe, and most are nothing
 _BATCH = 512  # finds scored at a time, so that memory does not grow with a crowded image
 
 
@@ -39,43 +39,48 @@ class Screener:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"a field is uint8, height × width × 3, not {rgb.dtype} {rgb.shape}")
         frame = prepare(rgb, um_per_px)
-        verdict = judge(frame)
+        verdict, stain = judge(frame), Stain.of(frame)
         height, width = rgb.shape[:2]
         field = Field(width, height, um_per_px, verdict.ground, verdict.blur_um, verdict.rejection)
         if not field.accepted:
             return field
+        if reason := stain.rejection():
+            return _rejected(field, reason)
 
-        heat = heat_map(self.bundle.networks[DETECTOR], frame.image)
-        centres = peaks(heat, float(logit(np.array(self.screening.detection_threshold))))
-        far_corner = np.array(frame.image.shape[1::-1]) - 1
-        centres = centres[
-            ((centres > _BORDER_PX) & (centres < far_corner - _BORDER_PX)).all(axis=1)
-        ]
-        cells = [
-            cell
+        heat, centres = find(self.bundle, frame.image)
+        if stain.lacks_nuclei(int((heat_at(heat, centres)[:, 0] > _PLAIN_LOG_ODDS).sum())):
+            return _rejected(field, Rejection.NOT_PAP)
+        batches = [
+            self._cells(frame, heat, centres[start : start + _BATCH])
             for start in range(0, len(centres), _BATCH)
-            for cell in self._cells(frame, heat, centres[start : start + _BATCH])
         ]
         return replace(
             field,
-            cells=tuple(cells),
+            cells=tuple(cell for cells, _ in batches for cell in cells),
             clusters=dense_clusters(frame, centres),
-            discarded=len(centres) - len(cells),
+            discarded=sum(discarded for _, discarded in batches),
         )
 
-    def _cells(self, frame: Working, heat: Floats, centres: Floats) -> list[Cell]:
+    def _cells(self, frame: Working, heat: Floats, centres: Floats) -> tuple[list[Cell], int]:
+        """The epithelial cells among these finds, and how many plain nuclei were set aside."""
         inputs, outlines = observe(self.bundle, frame.image, heat, centres)
         probabilities = score(self.bundle, inputs)
+        labels = decide(probabilities, self.screening)
+        kept = labels != NOT_A_CELL_COLUMN
         rows = zip(
-            frame.to_source(centres).tolist(),
-            outlines.area_um2.tolist(),
-            (CLASSES[index] for index in decide(probabilities, self.screening)),
-            abnormality(probabilities).tolist(),
-            frame.to_source(outlines.corners),
+            frame.to_source(centres[kept]).tolist(),
+            outlines.area_um2[kept].tolist(),
+            labels[kept].tolist(),
+            abnormality(probabilities[kept]).tolist(),
+            frame.to_source(outlines.corners[kept]),
             strict=True,
         )
-        return [
-            Cell(x, y, area, label, chance, chance >= self.screening.flag_threshold, corners)
+        cells = [
+            Cell(x, y, area, CLASSES[label], chance, label != NORMAL_COLUMN, corners)
             for (x, y), area, label, chance, corners in rows
-            if label != NOT_A_CELL
         ]
+        return cells, int((~kept & (inputs["heat"][:, 0] > _PLAIN_LOG_ODDS)).sum())
+
+
+def _rejected(field: Field, reason: Rejection) -> Field:
+    return replace(field, rejection=reason, ground=rejected(reason).ground)

@@ -28,7 +28,7 @@ from edge_app.vision.working import GLASS
 from model_export.quantise import ExportError, FloatNetwork, to_int8, to_onnx
 
 MIN_AGREEMENT = 0.98
-_EXAMPLE_VALUES = 8_000_000  # kept per network to set its ranges: 500 patches, or 50 fields
+_EXAMPLE_VALUES = 8_000_000  # kept per network to set its ranges: up to 500 patches, or 50 fields
 
 Trial = Callable[[Bundle], Floats]
 """Runs a bundle on real images, and returns one decision per cell or image."""
@@ -134,15 +134,17 @@ def _beside(bundle: Path) -> Path:
 
 
 class _Recorder:
-    """A network that keeps the first inputs it is given."""
+    """A network that keeps an even sample of the inputs it is given."""
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, self._seen, self._step = network, 0, 1
         self.examples: list[Pixels | Floats] = []
 
     def __call__(self, batch: Pixels | Floats) -> Floats:
-        room = max(_EXAMPLE_VALUES // batch[0].size, 32) - len(self.examples)
-        self.examples.extend(batch[: max(room, 0)])
+        self.examples.extend(batch[-self._seen % self._step :: self._step].copy())
+        self._seen += len(batch)
+        if len(self.examples) > max(_EXAMPLE_VALUES // batch[0].size, 32):
+            self.examples, self._step = self.examples[::2], 2 * self._step
         return self._network(batch)
 
 

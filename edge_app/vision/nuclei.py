@@ -19,6 +19,10 @@ _TILE_PX = 1024  # a reference view is one tile
 _HALO_PX = 64  # more than the detector sees to either side, so tiles agree with the whole
 _OFF_CENTRE_PX = 8.0  # how far a nucleus usually lies from the middle of its cell's crop
 _PEAK_WINDOW = np.ones((5, 5), np.uint8)  # nuclei are at least 3.7 µm apart
+_RING_ANGLES = np.arange(16) * np.pi / 8
+_RING_PX = 8.0  # 5 µm: from the middle of two overlapping nuclei to the middle of one
+_RING = _RING_PX * np.column_stack([np.cos(_RING_ANGLES), np.sin(_RING_ANGLES)])
+_TWIN_LOG_ODDS = -2.6
 
 
 def heat_map(detector: Network, image: Pixels, tile_px: int = _TILE_PX) -> Floats:
@@ -44,6 +48,22 @@ def peaks(heat: Floats, min_log_odds: float) -> Floats:
     return np.asarray((np.column_stack([columns, rows]) + 0.5) * SHRINK - 0.5)
 
 
+def twins(heat: Floats, centres: Floats) -> Floats:
+    """Where a second nucleus may overlap a suspicious one: two make only one, longer, peak.
+
+    Binucleation is a sign of HPV infection, and the commonest way for the detector to miss one.
+    """
+    found = []
+    for centre in centres[heat_at(heat, centres)[:, 1] > _TWIN_LOG_ODDS]:
+        near = centres[(np.abs(centres - centre) < 2 * _RING_PX).all(axis=1)]
+        ring = centre + _RING
+        free = ring[np.linalg.norm(ring[:, None] - near, axis=2).min(axis=1) > _RING_PX - 0.5]
+        suspicion = heat_at(heat, free)[:, 1]
+        if suspicion.max(initial=-np.inf) > _TWIN_LOG_ODDS:
+            found.append(free[suspicion.argmax()])
+    return np.reshape(found, (-1, 2))
+
+
 def nearest_nucleus(heat: Floats) -> Floats:
     """The likeliest nucleus near the middle, as one row of (x, y), however unlikely it is."""
     centres = peaks(heat, -np.inf)
@@ -52,7 +72,14 @@ def nearest_nucleus(heat: Floats) -> Floats:
     return centres[[(heat_at(heat, centres)[:, 0] - remoteness).argmax()]]
 
 
-def heat_at(heat: Floats, centres: Floats) -> Floats:
-    """The detector's two opinions on each centre."""
-    x, y = np.clip(centres // SHRINK, 0, np.array(heat.shape[1::-1]) - 1).astype(int).T
-    return np.asarray(heat[y, x])
+def heat_at(heat: Floats, places: Floats) -> Floats:
+    """The detector's two opinions on each (x, y)."""
+    pixels = np.clip(places // SHRINK, 0, np.array(heat.shape[1::-1]) - 1).astype(int)
+    return np.asarray(heat[pixels[..., 1], pixels[..., 0]])
+
+
+def heat_measures(heat: Floats, centres: Floats) -> Floats:
+    """The two opinions, and whether a likelier nucleus lies right beside it, as beside a twin."""
+    here = heat_at(heat, centres)
+    overshadowed = heat_at(heat, centres[:, None] + _RING)[..., 0].max(axis=1) > here[:, 0]
+    return np.column_stack([here, overshadowed])

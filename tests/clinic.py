@@ -1,10 +1,10 @@
 """A clinic's device with made-up slides, for tests of the page, reviews and the lab's commands."""
 
-import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from threading import Event, Thread
 
+from edge_app.capture.opening import open_source
 from edge_app.console.controls import Controls
 from edge_app.console.pin import Pin
 from edge_app.export.exchange import enrol, exchange
@@ -13,9 +13,11 @@ from edge_app.service.loop import Loop
 from edge_app.service.optics import Optics
 from edge_app.service.stick_watch import StickWatch
 from edge_app.settings import Settings
+from edge_app.slide.result import SlideResult
 from edge_app.store import slides, worklist
 from edge_app.store.database import Store
 from edge_app.store.reviews import Review
+from tests.device import wait_until
 from tests.slides import SpotScreener, slide_result
 
 CLEAR = "no_suspicious_cells"
@@ -37,7 +39,7 @@ class Clinic:
 
     def screen(self, code, outcome="review", calibrated=False, **changes):
         """The pictures are drawn, but the slide passes for a real one unless `synthetic` is set."""
-        result = slide_result(outcome).model_copy(update={"synthetic": False} | changes)
+        result = SlideResult(**dict(slide_result(outcome)) | {"synthetic": False} | changes)
         slide = slides.begin(
             self.store,
             code,
@@ -61,11 +63,11 @@ class Clinic:
         return exchange(self.store, self.settings, stick / ROOT)
 
     @contextmanager
-    def running(self, load_screener=lambda _: SpotScreener()):
+    def running(self, open_camera=open_source, load_screener=lambda _: SpotScreener()):
         """The real loop, on a thread of its own."""
         stop = Event()
         sticks = StickWatch(self.store, self.settings, stop)
-        optics = Optics(self.store.folder, self.settings.source)
+        optics = Optics(self.store.folder, self.settings.source, open_camera)
 
         def turn():
             with closing(Loop(self.controls, optics, sticks, load_screener)) as loop:
@@ -82,10 +84,3 @@ class Clinic:
             stop.set()
             for thread in threads:
                 thread.join()
-
-
-def wait_until(condition, patience_s=60):
-    deadline = time.monotonic() + patience_s
-    while not condition():
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.02)

@@ -19,7 +19,7 @@ from edge_app.store import reviews
 from edge_app.store.database import Store
 from edge_app.store.follow_up import Step, deciding, latest, marked_for_glass, next_step
 from edge_app.store.identity import identity
-from edge_app.store.reviews import FINDINGS, Review
+from edge_app.store.reviews import ABNORMAL, FINDINGS, Review
 from edge_app.store.slides import SlideRecord
 
 SCRIPT = "gallery.js"
@@ -52,6 +52,7 @@ def index_page(
         language,
         slides=[_entry(slide, by_slide[slide.uuid]) for slide in in_order],
         labels=CLASSES,
+        abnormal=ABNORMAL,
         findings=FINDINGS,
         file={"columns": COLUMNS, "format": FORMAT},
         on_device=on_device,
@@ -82,7 +83,7 @@ def _entry(slide: SlideRecord, received: list[Review]) -> dict[str, object]:
     shown = {"uuid", "code", "site", "preparation", "outcome", "priority", "reasons", "synthetic"}
     shown |= {"started_at", "squamous_cells", "area_mm2", "earlier_review", "result_sha256"}
     return slide.model_dump(mode="json", include=shown) | {
-        "glass": marked_for_glass(slide),
+        "glass": marked_for_glass(slide) and not any(review.on_glass for review in received),
         "received": [
             review.model_dump(mode="json", exclude={"slide", "result_sha256"})
             for review in latest(received)

@@ -47,17 +47,13 @@ class Entry:
 def page(store: Store, view: str = "open", search: str = "", number: int = 0) -> list[Entry]:
     """Overturned slides first, then overdue ones, then by urgency; closed ones last."""
     enter_new_slides(store)
-    # A mistyped code is still found: it may be the one on the woman's slip.
-    matches = (
-        "instr(lower(code), lower(?2)) OR uuid IN"
-        " (SELECT slide FROM code_corrections WHERE old_code = ?2)"
-    )
+    exact_first = "iif(?2 = '', 0, length(code))"
     return _entries(
         store,
-        f"{VIEWS[view]} AND (?2 = '' OR {matches})"
-        f" ORDER BY NOT {_OPEN}, iif({_OPEN}, 0, -seq), NOT overturned, NOT overdue,"
+        f"{VIEWS[view]} AND instr(known_as, ?2)"
+        f" ORDER BY {exact_first}, NOT {_OPEN}, iif({_OPEN}, 0, -seq), NOT overturned, NOT overdue,"
         f" CASE step {_URGENCY} END, priority IS NOT 'high', seq LIMIT {PAGE} OFFSET ?3",
-        unicodedata.normalize("NFC", search).strip(),
+        _plain(search),
         number * PAGE,
     )
 
@@ -105,6 +101,11 @@ def correct_code(store: Store, slide: SlideRecord, code: str, corrected_by: str)
             [slide.uuid, slide.code, code, corrected_by, clock.now().isoformat()],
         )
         slides.change_code(store, slide, code)
+        # The mistyped code is still found: it may be the one on the woman's slip.
+        store.query(
+            "UPDATE worklist SET known_as = known_as || char(10) || ? WHERE slide_seq = ?",
+            [_plain(code), slide.seq],
+        )
         _reopen(store, slide)
         _refresh(store, slide.code)
         _refresh(store, code)
@@ -144,6 +145,12 @@ def _entries(store: Store, condition: str, *parameters: object) -> list[Entry]:
     ]
 
 
+def _plain(code: str) -> str:
+    """Without letter case or accents, which are hard to type on a phone."""
+    letters = unicodedata.normalize("NFKD", code.strip().casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
 def _reopen(store: Store, slide: SlideRecord) -> None:
     store.query("UPDATE worklist SET informed_at = NULL WHERE slide_seq = ?", [slide.seq])
 
@@ -155,7 +162,7 @@ def _refresh(store: Store, code: str) -> None:
         allowed = timedelta(days=DAYS_ALLOWED[step])
         due_first = (slide.finished_at or slide.started_at) + allowed
         store.query(
-            "INSERT INTO worklist VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE"
+            "INSERT INTO worklist VALUES (?1, ?2, ?3, ?4, NULL, ?6) ON CONFLICT DO UPDATE"
             " SET step = ?2, overturned = ?3, due_at = ?5, informed_at = NULL WHERE step != ?2",
             [
                 slide.seq,
@@ -163,5 +170,6 @@ def _refresh(store: Store, code: str) -> None:
                 is_overturned(slide, review),
                 due_first.isoformat(),
                 (clock.now() + allowed).isoformat(),
+                _plain(slide.code),
             ],
         )

@@ -17,6 +17,7 @@ from edge_app.console.web import access, calibration, live, review, screening, s
 from edge_app.console.web.showing import refused, show
 from edge_app.errors import InputError
 from edge_app.pages.rendering import STATIC
+from edge_app.settings import Settings
 from edge_app.store import worklist
 from edge_app.store.database import StoreError
 
@@ -31,7 +32,7 @@ def create_app(controls: Controls, pin: Pin) -> Flask:
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         # Under any other name, a foreign site is pointing its own at this device.
-        TRUSTED_HOSTS=["localhost", *_addresses(controls)],
+        TRUSTED_HOSTS=["localhost", *addresses(controls.settings)],
     )
     for tab in (access, screening, live, slides, review, setup, calibration):
         app.register_blueprint(tab.pages)
@@ -46,7 +47,7 @@ def serving(controls: Controls, pin: Pin, port: int) -> Iterator[int]:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a gallery loads all at once
     with ExitStack() as stack:
         listeners = []
-        for address in _addresses(controls):
+        for address in addresses(controls.settings):
             listeners.append(stack.enter_context(_bind(address, port)))
             port = listeners[0].getsockname()[1]
         channels: dict[int, object] = {}
@@ -79,8 +80,8 @@ def serving(controls: Controls, pin: Pin, port: int) -> Iterator[int]:
             thread.join(2)
 
 
-def _addresses(controls: Controls) -> list[str]:
-    hotspot = controls.settings.hotspot_address
+def addresses(settings: Settings) -> list[str]:
+    hotspot = settings.hotspot_address
     named = hotspot and not hotspot.is_unspecified  # 0.0.0.0 would be every network
     return list(dict.fromkeys([_LOOPBACK, str(hotspot) if named else _LOOPBACK]))
 

@@ -1,9 +1,9 @@
 """Nothing but the sign-in page and its styles is served before the PIN is given."""
 
-from flask import Blueprint, Response, abort, g, make_response, redirect, request
+from flask import Blueprint, Response, abort, g, redirect, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.console.web.showing import TABS, pin, show
+from edge_app.console.web.showing import pin, show, to_tab
 
 pages = Blueprint("access", __name__)
 
@@ -45,7 +45,7 @@ def sign_in() -> ResponseReturnValue:
     token = pin().sign_in(request.form["pin"])
     if token is None:
         return _sign_in_page(wrong=True), 429 if pin().wait_s else 401
-    response = make_response(redirect("/", 303))
+    response = redirect("/", 303)
     response.set_cookie(_SESSION, token, httponly=True, samesite="Strict")
     return response
 
@@ -64,8 +64,7 @@ def new_pin() -> ResponseReturnValue:
 
 @pages.post("/language")
 def choose_language() -> ResponseReturnValue:
-    tab = request.form["tab"]
-    response = make_response(redirect(f"/{tab if tab in TABS else ''}", 303))
+    response = to_tab()
     response.set_cookie("language", request.form["language"][:2], max_age=365 * 86400)
     return response
 

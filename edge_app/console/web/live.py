@@ -8,13 +8,16 @@ from calibration.arrays import Floats, Pixels
 from edge_app.console.controls import Status
 from edge_app.console.web.showing import controls, show
 from edge_app.pages.rendering import data_url
+from edge_app.slide.coverage import COLOURS
 from edge_app.slide.progress import Progress
+from edge_app.slide.squares import Square
 
 pages = Blueprint("live", __name__)
 
 _WIDTH_PX = 676  # a third of the reference camera, and about a phone's width in its own pixels
 _GALLERY_CELLS = 9
-_PLAIN_BGR, _FLAGGED_BGR = (70, 130, 0), (30, 20, 220)
+_PLAIN_BGR, _FLAGGED_BGR = (40, 170, 0), (30, 20, 220)
+_TO_SWEEP_AGAIN = np.array(COLOURS[Square.UNUSABLE], np.uint8)
 
 
 @pages.get("/live")
@@ -49,18 +52,26 @@ def marked_jpeg(frame: Pixels, marks: Floats) -> bytes:
     bgr = cv2.cvtColor(cv2.resize(frame, None, fx=scale, fy=scale), cv2.COLOR_RGB2BGR)
     for x, y, flagged in np.rint(marks * (scale, scale, 1)).astype(int).tolist():
         if flagged:
-            cv2.rectangle(bgr, (x - 12, y - 12), (x + 12, y + 12), _FLAGGED_BGR, 2)
+            cv2.rectangle(bgr, (x - 14, y - 14), (x + 14, y + 14), _FLAGGED_BGR, 3)
         else:
-            cv2.circle(bgr, (x, y), 7, _PLAIN_BGR)
+            cv2.circle(bgr, (x, y), 8, _PLAIN_BGR, 2)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
+def map_png(ground: Pixels) -> bytes:
+    """Ground to sweep again is striped, for eyes that cannot tell red from green."""
+    rows, columns = np.nonzero(cv2.inRange(ground, _TO_SWEEP_AGAIN, _TO_SWEEP_AGAIN))
+    stripes = (rows + columns) % 8 < 2
+    bgr = cv2.cvtColor(ground, cv2.COLOR_RGB2BGR)
+    bgr[rows[stripes], columns[stripes]] = 255
+    return cv2.imencode(".png", bgr)[1].tobytes()
+
+
 def _sweep_parts(progress: Progress) -> dict[str, str]:
-    ground = cv2.imencode(".png", cv2.cvtColor(progress.map, cv2.COLOR_RGB2BGR))[1]
     return {
         "hint": _part("hint", progress=progress),
         "meters": _part("meters", progress=progress),
-        "map": data_url(ground.tobytes(), "png"),
+        "map": data_url(map_png(progress.map), "png"),
     }
 
 

@@ -9,7 +9,7 @@ from edge_app.console.web.showing import controls, refused, show
 from edge_app.errors import InputError
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.result import Preparation
-from edge_app.store import codes, slides, worklist
+from edge_app.store import clock, codes, slides, worklist
 
 pages = Blueprint("screening", __name__)
 
@@ -24,6 +24,7 @@ def screen(**refusal: str) -> str:
         status=status,
         state=state_of(status),
         last=last,
+        clock_trusted=clock.is_trusted(controls().store),
         code=request.form.get("code", ""),
         preparation=request.form.get("preparation", usual),
         colours={square.name: rgb for square, rgb in COLOURS.items()},

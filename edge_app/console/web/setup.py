@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from edge_app.console import board
 from edge_app.console.doctor import examine
-from edge_app.console.web.showing import controls, refused, show
+from edge_app.console.web.showing import controls, refused, show, to_tab
 from edge_app.errors import InputError
 from edge_app.export.labels import label_sheet
 from edge_app.store import clock, sticks
@@ -15,6 +15,8 @@ from edge_app.store.identity import identity
 from edge_app.update.models import Models
 
 pages = Blueprint("setup", __name__, url_prefix="/setup")
+
+_PLAUSIBLE_YEARS = range(2025, 2100)  # a phone with a flat battery may have lost its own date
 
 
 @pages.get("")
@@ -68,10 +70,10 @@ def checks() -> str:
 @pages.post("/clock")
 def set_clock() -> ResponseReturnValue:
     moment = request.form.get("now", type=datetime.fromisoformat)
-    if moment is None or moment.tzinfo is None:
+    if moment is None or moment.tzinfo is None or moment.year not in _PLAUSIBLE_YEARS:
         abort(400)
     board.set_clock(controls().store, moment)
-    return redirect("/setup", 303)
+    return to_tab()
 
 
 @pages.post("/labels")

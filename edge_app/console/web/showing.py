@@ -2,7 +2,8 @@
 
 from typing import cast
 
-from flask import current_app, g, request
+from flask import current_app, g, redirect, request
+from werkzeug import Response
 
 from edge_app.console.controls import Controls, RefusedError, Why
 from edge_app.console.pin import Pin
@@ -37,6 +38,12 @@ def show(name: str, **values: object) -> str:
         "detail": "",
     }
     return render(f"console/{name}.html", language(), **frame | values)
+
+
+def to_tab() -> Response:
+    """Back to the tab that the form names."""
+    tab = request.form.get("tab")
+    return redirect(f"/{tab if tab in TABS else ''}", 303)
 
 
 def refused(error: InputError, otherwise: str = "OTHER") -> dict[str, str]:

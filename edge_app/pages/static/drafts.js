@@ -1,7 +1,7 @@
 // A reviewer's drafts: one for each slide, kept in the browser under the reviewer's name.
 
 const $ = (selector) => document.querySelector(selector);
-const { slides, onDevice, labels, file, words } = JSON.parse($("#data").textContent);
+const { slides, onDevice, labels, abnormal, file, words } = JSON.parse($("#data").textContent);
 
 const storage = (() => {
   const unkept = new Map();

@@ -62,11 +62,11 @@ const gallery = {
       const sign = label ? (label === cell.label ? "✓ " : "→ ") : "";
       tile.lastChild.textContent = sign + this.name(label ?? cell.label) + (label ? "" : "?");
       tile.classList.toggle("judged", Boolean(label));
-      tile.ariaCurrent = place === this.place ? "true" : null;
+      tile.setAttribute("aria-current", place === this.place);
       tile.tabIndex = place === this.place ? 0 : -1;
     });
     for (const button of document.querySelectorAll("[data-label]")) {
-      button.ariaPressed = button.dataset.label === given[this.cells[this.place]?.id];
+      button.setAttribute("aria-pressed", button.dataset.label === given[this.cells[this.place]?.id]);
     }
   },
 

@@ -8,7 +8,9 @@ let gallery = "";
 
 async function refresh() {
   const query = new URLSearchParams({ wanted, gallery });
-  const response = await fetch(`/live?${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const patience = new AbortController();
+  setTimeout(() => patience.abort(), TIMEOUT_MS);
+  const response = await fetch(`/live?${query}`, { signal: patience.signal });
   if (response.status === 401) return location.assign("/");
   const live = await response.json();
   if (state && live.state !== state && !("leaving" in document.body.dataset)) {

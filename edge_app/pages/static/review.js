@@ -18,15 +18,18 @@ function showProgress() {
   const wanted = $("#search").value.trim().normalize().toLowerCase();
   const found = slides.filter((slide) => slide.code.toLowerCase().includes(wanted));
   const items = found.slice(0, LISTED).map((slide) => {
-    const state = drafts.of(slide).state ?? (slide.received.length && "received");
+    const draft = drafts.of(slide);
+    const state = draft.state ?? (slide.received.length && "received");
     const link = element("a", { href: `#${slide.uuid}` }, element("bdi", {}, slide.code), outcomeBadge(slide));
-    if (slide.glass) link.append(badge("info", words.glass));
+    if (slide.glass && !draft.on_glass) link.append(badge("info", words.glass));
     if (state) link.append(badge(...words.drafts[state]));
-    link.ariaCurrent = slide === gallery.slide ? "true" : null;
+    link.setAttribute("aria-current", slide === gallery.slide);
     return element("li", {}, link);
   });
   $("#slides").replaceChildren(...items);
   $("#more").hidden = found.length <= LISTED;
+  const { finding, cells } = gallery.slide ? drafts.of(gallery.slide) : {};
+  $("#at-odds").hidden = finding !== labels[0] || !Object.values(cells).some((label) => abnormal.includes(label));
   const waiting = drafts.toSend();
   $("#save").disabled = !waiting.length;
   $("#unsaved").textContent = waiting.filter((slide) => drafts.of(slide).state === "unsaved").length || "";
@@ -129,7 +132,7 @@ function begin() {
   $("#save").onclick = save;
   $("#show-field").onclick = () => gallery.enlarge();
   for (const button of document.querySelectorAll("[data-label]")) {
-    button.onclick = () => gallery.judge(button.ariaPressed === "true" ? undefined : button.dataset.label);
+    button.onclick = () => gallery.judge(button.matches("[aria-pressed=true]") ? undefined : button.dataset.label);
   }
   result.oninput = () => {
     const { finding, on_glass, note } = result;

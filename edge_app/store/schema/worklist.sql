@@ -13,13 +13,15 @@ CREATE TABLE worklist (
     step TEXT NOT NULL,
     overturned INTEGER NOT NULL,
     due_at TEXT NOT NULL,
-    informed_at TEXT
+    informed_at TEXT,
+    -- For searching: every code that the slide has had, a line each.
+    known_as TEXT NOT NULL
 );
 
 CREATE TABLE code_corrections (
     number INTEGER PRIMARY KEY,
     slide TEXT NOT NULL REFERENCES slides (uuid),
-    old_code TEXT NOT NULL COLLATE NOCASE,
+    old_code TEXT NOT NULL,
     new_code TEXT NOT NULL,
     corrected_by TEXT NOT NULL,
     corrected_at TEXT NOT NULL

@@ -1,0 +1,164 @@
+import csv
+import shutil
+
+import pytest
+
+from edge_app.capture.images import read_image
+from edge_app.export import stick as layout
+from edge_app.export.review_file import dump_reviews
+from edge_app.store import files, slides, worklist
+from model_export import datasets
+from model_export.sites import intake
+from tests.clinic import AWKWARD_CODES, CLEAR, Clinic, review_of
+from tests.slides import slide_result
+
+GALLERY = slide_result().gallery
+
+
+@pytest.fixture
+def clinic(tmp_path):
+    return Clinic(tmp_path / "hill")
+
+
+@pytest.fixture
+def stick(tmp_path):
+    return tmp_path / "sticks/one"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "collection"
+
+
+def register(out):
+    with (out / "register.csv").open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def test_sticks_from_many_devices_merge_without_duplicates(lab, clinic, stick, out, tmp_path):
+    second = Clinic(tmp_path / "second", site=" hill  CLINIC")
+    lake = Clinic(tmp_path / "lake", site="Lake")
+    clinic.review(clinic.screen("K-1"), "HSIL")
+    second.screen("K-2")
+    lake.screen("K-1", CLEAR)
+    for device, name in ((clinic, "one"), (clinic, "two"), (second, "two"), (lake, "three")):
+        device.visit(stick.with_name(name))
+    assert "New slides: 3. New reviews: 1." in lab("collect", stick.parent, "--out", out).stdout
+    assert "New slides: 0. New reviews: 0." in lab("collect", stick, "--out", out).stdout
+    assert sorted(row["finding"] for row in register(out)) == ["", "", "HSIL"]
+    assert len(list(out.glob("sites/*/agreement.html"))) == 2
+
+
+def test_a_review_counts_before_it_has_been_back_to_the_device(lab, clinic, stick, out):
+    slide = clinic.screen("K-1", CLEAR)
+    clinic.visit(stick)
+    (stick / "review.csv").write_bytes(dump_reviews([review_of(slide, "HSIL")]))
+    assert "overturned           1" in lab("collect", stick / "papscreen", "--out", out).stdout
+    clinic.visit(stick)
+    assert "New reviews: 0" in lab("collect", stick, "--out", out).stdout
+
+
+def test_only_a_slide_that_arrived_whole_gets_a_receipt(lab, clinic, stick, out):
+    whole, damaged, unfinished = (clinic.screen(f"K-{number}") for number in range(3))
+    clinic.visit(stick)
+    (stick / f"papscreen/slides/{damaged.uuid}/fields/0.jpg").write_bytes(b"")
+    (stick / f"papscreen/slides/{unfinished.uuid}/SHA256SUMS").unlink()
+    assert lab("collect", stick, "--out", out).stderr.count("was left out") == 2
+    clinic.visit(stick)
+    assert [slide.uuid for slide in slides.unacknowledged(clinic.store)] == [
+        damaged.uuid,
+        unfinished.uuid,
+    ]
+    assert files.is_whole(out / "slides" / whole.uuid)
+    assert "New slides: 2" in lab("collect", stick, "--out", out).stdout
+
+
+def test_a_damaged_copy_in_the_collection_is_mended_from_the_stick(lab, clinic, stick, out):
+    folder = out / "slides" / clinic.screen("K-1").uuid
+    clinic.visit(stick)
+    lab("collect", stick, "--out", out)
+    (folder / "result.bin").write_bytes(b"rot")
+    lab("collect", stick, "--out", out)
+    assert files.is_whole(folder)
+
+
+def test_a_stick_that_cannot_be_written_is_still_collected(lab, clinic, stick, out):
+    clinic.screen("K-1")
+    clinic.visit(stick)
+    (stick / "papscreen" / layout.RECEIPTS).write_text("in the way")
+    assert "got no receipt" in lab("collect", stick, "--out", out).stderr
+    assert len(register(out)) == 1
+
+
+@pytest.mark.parametrize("order", [("one", "two"), ("two", "one")])
+def test_a_corrected_code_wins_in_either_order(lab, clinic, stick, out, order):
+    slide = clinic.screen("K-1")
+    clinic.visit(stick)
+    worklist.correct_code(clinic.store, slide, "K-7", "T1")
+    clinic.visit(stick.with_name("two"))
+    lab("collect", *map(stick.with_name, order), "--out", out)
+    assert [row["code"] for row in register(out)] == ["K-7"]
+
+
+@pytest.mark.parametrize("name", ["../../../escaped", "/escaped", "..\\..\\escaped", "C:escaped"])
+def test_a_stick_cannot_write_outside_the_slides_folder(lab, clinic, stick, out, name):
+    folder = stick / "papscreen/slides" / clinic.screen("K-1").uuid
+    clinic.visit(stick)
+    (stick / "escaped").write_bytes(b"x")
+    with (folder / files.CHECKSUMS).open("a") as listing:
+        listing.write(f"{files.sha256(b'x')}  {name}\n")
+    assert "was left out" in lab("collect", stick, "--out", out).stderr
+    assert list(out.parent.rglob("*escaped")) == [stick / "escaped"]
+
+
+def test_a_slide_past_the_size_limit_is_left_out(lab, clinic, stick, out, monkeypatch):
+    clinic.screen("K-1")
+    clinic.visit(stick)
+    monkeypatch.setattr(intake, "MAX_SLIDE_BYTES", 1000)
+    assert "is larger than" in lab("collect", stick, "--out", out).stderr
+    assert register(out) == []
+
+
+def test_the_training_set_holds_agreed_cells_grouped_by_glass_slide(lab, clinic, stick, out):
+    first, second, third = (cell.id for cell in GALLERY[:3])
+    scan, again, other = (clinic.screen(code) for code in ("K-1", "k-1", "K-2"))
+    clinic.review(scan, "HSIL", cells={first: "HSIL", second: "LSIL", 99_999: "SCC"})
+    clinic.review(scan, "HSIL", cells={second: "NILM"}, reviewer="R2")
+    clinic.review(again, "HSIL", cells={third: "not-a-cell"})
+    clinic.review(other, "NILM", cells={first: "NILM"})
+    clinic.review(clinic.screen("K-3", synthetic=True), "SCC", cells={first: "SCC"})
+    clinic.visit(stick)
+    assert "Hill Clinic (synthetic)" in lab("collect", stick, "--out", out).stdout
+    samples = datasets.load(out).samples
+    assert [(sample.label, sample.group) for sample in samples] == [
+        ("HSIL", scan.uuid),
+        ("not-a-cell", scan.uuid),
+        ("NILM", other.uuid),
+    ]
+    x, y = map(round, samples[0].point)
+    assert read_image(samples[0].path)[y, x].mean() < 110  # the point lies on the nucleus
+    assert samples[0].um_per_px == 0.5
+    alone = shutil.move(samples[0].path.parent.parent, out.with_name("passed on"))
+    assert len(datasets.load(alone).samples) == 3
+
+
+def test_awkward_text_is_inert_in_register_report_and_folder_names(lab, stick, out, tmp_path):
+    clinic = Clinic(tmp_path, site="../<b>:")
+    for code in AWKWARD_CODES:
+        clinic.review(clinic.screen(code, CLEAR), "LSIL", reviewer="@R", note="=2+2")
+    clinic.visit(stick)
+    lab("collect", stick, "--out", out)
+    rows = register(out)
+    assert tuple(row["code"].removeprefix("'") for row in rows) == AWKWARD_CODES
+    assert not any(text.startswith(("=", "@")) for row in rows for text in row.values())
+    (report,) = out.glob("sites/b-*/agreement.html")
+    assert "<b>" not in report.read_text("utf-8") and "Ñandú 7" in report.read_text("utf-8")
+
+
+def test_a_folder_that_is_no_stick_or_no_collection_is_refused(lab, clinic, stick, out):
+    out.mkdir()
+    assert "holds no papscreen stick" in lab("collect", out, "--out", out, status=2).stderr
+    clinic.visit(stick)
+    (out / "labels.csv").write_text("someone's work")
+    assert "is not a collection" in lab("collect", stick, "--out", out, status=2).stderr
+    assert (out / "labels.csv").read_text() == "someone's work"

@@ -20,7 +20,7 @@ _RING = np.column_stack(
 
 
 class SpotScreener:
-    """Stands in for `Screener` on synthetic slides: a dark spot is a nucleus, a large one flagged."""
+    """A `Screener` for synthetic slides: a dark spot is a nucleus, and a large one is flagged."""
 
     bundle = SimpleNamespace(identity="spots-000000000000", manifest=SimpleNamespace(site=None))
     screening = Screening(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from calibration.arrays import Pixels
 from edge_app.errors import ImageError
@@ -22,6 +22,8 @@ _FOREIGN = {".avif", ".gif", ".heic", ".heif", ".jp2"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _STRIP_PIXELS = 200_000
+_END_OF_JPEG = b"\xff\xd9"
+_TAIL_BYTES = 65_536  # cameras pad a whole file by less
 
 # Pillow warns of what `MAX_PIXELS` and `ImageError` already deal with; OpenCV logs the same.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -54,20 +56,24 @@ def find_images(folder: Path, also: Collection[str] = ()) -> list[Path]:
 
 
 def pages(path: Path) -> list[Page]:
-    """The pictures in a file, from its headers alone. Only a TIFF can hold several."""
-    with _opened(path) as image:
-        if not isinstance(image, TiffImagePlugin.TiffImageFile):
-            return [Page(0, image.width * image.height)]
-        found = []
-        for number in range(image.n_frames):
-            image.seek(number)
-            is_preview = number and image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
-            if not is_preview:
-                found.append(Page(number, image.width * image.height))
-        # Pillow takes a list of pages that was cut off for one that has ended.
-        if image.tag_v2.next:
-            raise ValueError("its last pages are missing")
-        return found
+    """The pictures in a file, from its headers alone. Only a TIFF can hold several.
+
+    Where the headers are damaged, the list ends with a page that `read_image` refuses.
+    """
+    found: list[Page] = []
+    number = 0
+    try:
+        with _opened(path) as image:
+            found.append(Page(0, image.width * image.height))
+            while isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
+                number += 1
+                image.seek(number)
+                is_preview = image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
+                if not is_preview:
+                    found.append(Page(number, image.width * image.height))
+    except ImageError:
+        found.append(Page(number, 0))
+    return found
 
 
 def read_image(path: Path, page: int = 0) -> Pixels:
@@ -80,6 +86,8 @@ def read_image(path: Path, page: int = 0) -> Pixels:
         if _is_deep(image):
             return _read_deep(path, image, page)
         image.load()
+        if isinstance(image, JpegImagePlugin.JpegImageFile) and _is_filled_up(path, image):
+            raise ValueError("its end is missing")
         ImageOps.exif_transpose(image, in_place=True)
         rgb = np.empty((image.height, image.width, 3), np.uint8)
         rows = max(_STRIP_PIXELS // image.width, 1)  # converting in one piece would copy it thrice
@@ -113,6 +121,19 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise ImageError(f"{name}: too large for the memory; split it into parts") from error
     except Exception as error:  # Pillow's decoders raise almost anything on damaged bytes
         raise ImageError(f"{name}: it cannot be read whole ({error}); copy it again") from error
+
+
+def _is_filled_up(path: Path, jpeg: Image.Image) -> bool:
+    """A JPEG decodes without complaint when a power cut left its end as zeros, or when it was cut
+    short and closed again. The decoder then paints the rest in plain middle grey."""
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        tail = stream.read()
+    if tail.endswith(bytes(64)) and _END_OF_JPEG not in tail:
+        return True
+    corners = [(0, 0, 8, 8), (jpeg.width - 8, jpeg.height - 8, jpeg.width, jpeg.height)]
+    first, last = (np.all(np.asarray(jpeg.crop(box)) == 128) for box in corners)
+    return bool(last and not first)
 
 
 def _on_white(image: Image.Image) -> Image.Image:

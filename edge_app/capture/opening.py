@@ -17,17 +17,16 @@ SIMULATED = "simulated"
 
 def open_source(spec: str, exposure: Exposure | None = None) -> FrameSource:
     """Never waits for a camera: while there is none, reading raises `CameraError`."""
-    if spec == "picamera":
+    usb = re.fullmatch(r"usb:([0-9]{1,3})", spec)
 
-        def reopen() -> PiCamera:
-            nonlocal exposure
-            camera = PiCamera(exposure)
-            exposure = camera.exposure  # a dropped cable must not change it within a slide
-            return camera
+    def reopen() -> FrameSource:
+        nonlocal exposure
+        camera = video.UsbCamera(int(usb[1]), exposure) if usb else PiCamera(exposure)
+        exposure = camera.exposure  # a dropped cable must not change it within a slide
+        return camera
 
+    if usb or spec == "picamera":
         return LiveSource(reopen)
-    if usb := re.fullmatch(r"usb:([0-9]{1,3})", spec):
-        return LiveSource(lambda: video.UsbCamera(int(usb[1])))
     if spec == SIMULATED:
         return LiveSource(lambda: simulator.Microscope(simulator.SLIDE, live=True))
     path = Path(spec)

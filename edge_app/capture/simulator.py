@@ -149,14 +149,19 @@ class Microscope:
             exposure=Exposure(time_s=self._flaws.exposure_s),
         )
 
+    def placement(self, index: int) -> Floats:
+        """The truth about a frame: a 2 × 3 matrix from its pixels to the specimen's."""
+        travel = self._velocities[index] * self._flaws.readout_s  # while the rows are read
+        matrix = np.column_stack([np.eye(2), self.path[index] - travel / 2])
+        matrix[:, 1] += travel / self._view_px[1]
+        return matrix
+
     def _scene(self, index: int) -> Pixels:
-        (width, height), flaws = self._view_px, self._flaws
-        travel = self._velocities[index] * flaws.readout_s  # while the rows are read
-        corner = np.floor(self.path[index] - np.abs(travel) / 2 - 1).astype(int)
-        size = np.ceil(np.abs(travel) + self._view_px + 3).astype(int)
-        scene = self._specimen.crop(*corner.tolist(), *size.tolist())
-        matrix = np.column_stack([np.eye(2), self.path[index] - travel / 2 - corner])
-        matrix[:, 1] += travel / height
+        (width, height), flaws, matrix = self._view_px, self._flaws, self.placement(index)
+        corners = matrix @ np.array([(0, width, 0, width), (0, 0, height, height), (1, 1, 1, 1)])
+        first, last = corners.min(axis=1).astype(int) - 2, corners.max(axis=1).astype(int) + 2
+        scene = self._specimen.crop(*first.tolist(), *(last - first).tolist())
+        matrix[:, 2] -= first
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         scene = cv2.warpAffine(scene, matrix, (width, height), flags=flags)
         smear = np.rint(np.abs(self._velocities[index]) * flaws.exposure_s).astype(int).clip(1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 
+from calibration.profile import Exposure
 from edge_app.capture.images import MAX_PIXELS
 from edge_app.capture.source import CameraError, Frame, Origin
 from edge_app.errors import ImageError
@@ -14,6 +15,7 @@ EXTENSIONS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", 
 _USB_SIZE = (2048, 1536)  # the driver answers with its nearest mode
 _USB_SETTLING_FRAMES = 30
 _V4L2_MANUAL, _V4L2_AUTOMATIC = 1, 3
+_V4L2_TICK_S = 1e-4
 _MAX_MISSING = 0.02  # some containers only estimate their number of frames
 
 
@@ -59,9 +61,9 @@ class VideoFile:
 
 
 class UsbCamera:
-    """Exposure and white balance settle by themselves, and are then locked if the driver can."""
+    """White balance settles by itself and is then locked. So is the exposure, unless given."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, exposure: Exposure | None) -> None:
         self._number = number
         self._capture = cv2.VideoCapture(number)
         if not self._capture.isOpened():
@@ -74,6 +76,10 @@ class UsbCamera:
         all(self._capture.grab() for _ in range(_USB_SETTLING_FRAMES))
         self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL)
         self._capture.set(cv2.CAP_PROP_AUTO_WB, 0)
+        if exposure:
+            self._capture.set(cv2.CAP_PROP_EXPOSURE, round(exposure.time_s / _V4L2_TICK_S))
+        ticks = self._capture.get(cv2.CAP_PROP_EXPOSURE)  # not positive if the driver cannot tell
+        self.exposure = Exposure(time_s=ticks * _V4L2_TICK_S) if ticks > 0 else None
 
     def read(self, timeout_s: float) -> Frame:
         """OpenCV's own timeout of ten seconds applies."""
@@ -81,7 +87,7 @@ class UsbCamera:
         if not whole:
             raise CameraError(f"USB camera number {self._number} sends nothing: check its cable")
         rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
-        return Frame(rgb, Origin.CAMERA, time_s=time.monotonic())
+        return Frame(rgb, Origin.CAMERA, time_s=time.monotonic(), exposure=self.exposure)
 
     def close(self) -> None:
         self._capture.release()

@@ -11,12 +11,15 @@ _Version = tuple[Path, int, int]
 
 
 class WatchedFolder:
-    """Gives each image once, when it has stopped changing. Those already there come first."""
+    """Gives each image once, when it has stopped changing.
+
+    Those that were there at the start are left alone: they may be of the last slide.
+    """
 
     def __init__(self, folder: Path, quiet_s: float = 0.5) -> None:
         self._folder, self._quiet_s = folder, quiet_s
-        self._listed: set[_Version] = set()
-        self._taken: set[_Version] = set()
+        self._listed = set(self._list())
+        self._taken = set(self._listed)
         self._files: deque[Path] = deque()
         self._pages: deque[tuple[Path, int]] = deque()
         self._next_scan = 0.0
@@ -42,11 +45,14 @@ class WatchedFolder:
     def _scan(self) -> None:
         self._next_scan = time.monotonic() + self._quiet_s
         try:
-            stats = [(path, path.stat()) for path in find_images(self._folder)]
+            listed = self._list()
         except OSError as error:
             raise CameraError(f"the watched folder cannot be read: {error}") from error
-        listed = [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]
         ready = [file for file in listed if file in self._listed and file not in self._taken]
         self._files.extend(path for path, _, _ in ready)
         self._listed = set(listed)
-        self._taken = (self._taken & self._listed) | set(ready)
+        self._taken.update(ready)  # kept, in case a network folder comes back after a break
+
+    def _list(self) -> list[_Version]:
+        stats = [(path, path.stat()) for path in find_images(self._folder) if path.exists()]
+        return [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]

@@ -62,7 +62,7 @@ def screen(
     threads = min(os.cpu_count() or 1, _MAX_THREADS, len(files))
     screeners = [Screener.load(bundle) for _ in range(threads)]
     out.mkdir(parents=True, exist_ok=True)
-    sweep = Sweep(screeners[0], profile, Preparation(prep), deposit_mm2)
+    sweep = Sweep(screeners[0], profile, Preparation(prep), deposit_mm2, records=None)
     interrupted = _follow(add_files(sweep, files, screeners), len(files))
     result = sweep.finish(interrupted)
 
@@ -92,7 +92,8 @@ def demo(out: Path, bundle: str | None) -> None:
 
     screener, microscope = Screener.load(bundle), Microscope(DEMO_SLIDE)
     out.mkdir(parents=True, exist_ok=True)
-    sweep = Sweep(screener, microscope.profile(), Preparation.LIQUID, DEMO_SLIDE.deposit_mm2)
+    profile, deposit_mm2 = microscope.profile(), DEMO_SLIDE.deposit_mm2
+    sweep = Sweep(screener, profile, Preparation.LIQUID, deposit_mm2, records=None)
 
     def steps() -> Generator[float, None, None]:
         for frame in frames_of(microscope):

@@ -10,12 +10,12 @@ import numpy as np
 from calibration.arrays import Floats, Mask
 from calibration.flat import FlatField
 from edge_app.capture.source import Frame, Origin
-from edge_app.field import Rejection
+from edge_app.errors import InputError
 from edge_app.screener import Screener
-from edge_app.slide.coverage import Square
-from edge_app.slide.look import Anchor, Look, Sight, examine
+from edge_app.slide.look import Anchor, Look, Sight, examine, unreadable
 from edge_app.slide.picker import Shot
 from edge_app.slide.slide import Slide
+from edge_app.slide.squares import Square
 from edge_app.slide.tracker import Pose
 
 _BACKLOG = 2
@@ -26,16 +26,20 @@ class Analyst:
     """Also knows where the present track lies on the slide's map."""
 
     def __init__(
-        self, slide: Slide, screener: Screener, flat: FlatField | None, records: Iterable[bytes]
+        self,
+        slide: Slide,
+        screener: Screener,
+        flat: FlatField | None,
+        records: Iterable[bytes] | None,
     ) -> None:
         self._slide, self._screener, self._flat = slide, screener, flat
         self._worker = ThreadPoolExecutor(1, "analysis")
         self._jobs: deque[tuple[Shot, Future[Sight]]] = deque()
-        self._unsaved: list[Look] = []
+        self._unsaved: deque[Look] = deque(maxlen=0 if records is None else None)
         self._fix: tuple[Pose, Anchor] | None = None
         self._repeats = 0
         self.last: tuple[Pose, Look] | None = None
-        for record in records:
+        for record in records or ():
             slide.add(Look.from_bytes(record))
 
     @property
@@ -70,8 +74,7 @@ class Analyst:
         return anchor
 
     def take_records(self) -> list[bytes]:
-        looks, self._unsaved = self._unsaved, []
-        return [look.to_bytes() for look in looks]
+        return [self._unsaved.popleft().to_bytes() for _ in range(len(self._unsaved))]
 
     def anchor(self, pose: Pose) -> Anchor | None:
         if not self._fix or self._fix[0].track != pose.track:
@@ -107,14 +110,17 @@ class Analyst:
         self._worker.shutdown()
 
     def _enter(self, shot: Shot, job: Future[Sight]) -> None:
-        sight, guess = job.result(), self.anchor(shot.pose)
-        adrift = not shot.pose.followed and shot.frame.origin is not Origin.PHOTO
+        try:
+            sight = job.result()
+        except InputError as error:
+            self.record(unreadable(shot.frame.name, str(error)))
+            return
+        guess, adrift = self.anchor(shot.pose), not shot.pose.followed
         look = sight.look.model_copy(update={"guess": guess, "adrift": adrift})
-        repeated = look.rejection and self.last and self.last[1].rejection is look.rejection
-        self._repeats = self._repeats + 1 if repeated else 0
+        self._repeats = self._repeats + 1 if look.rejection else 0
         self.last = (shot.pose, look)
-        paints = look.rejection is Rejection.BLANK and guess
-        if self._repeats < _MAX_REPEATED_REJECTIONS or paints or shot.frame.origin is Origin.PHOTO:
+        paints = guess and (look.squares > self._slide.atlas.read(guess, look.squares.shape)).any()
+        if self._repeats < _MAX_REPEATED_REJECTIONS or paints or look.photo:
             anchor = self.record(look, replace(sight, look=look))
             if anchor and not adrift:
                 self._fix = (shot.pose, anchor)

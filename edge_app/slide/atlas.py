@@ -8,14 +8,16 @@ import numpy as np
 
 from calibration.arrays import Floats, Integers, Pixels
 from edge_app.slide.alignment import Alignment, align, expected_in_overlap, inside, pair_up
-from edge_app.slide.coverage import CoverageMap, Square
+from edge_app.slide.coverage import CoverageMap
 from edge_app.slide.landmarks import Landmarks
 from edge_app.slide.look import Anchor
 from edge_app.slide.recall import Recall
+from edge_app.slide.squares import Square
 
 SAME_CELL_UM = 5.0
 _BIN_UM = 1000.0
 _CONTRADICTING = 25  # with so many landmarks in the overlap, a true guess would have aligned
+_TELLING_CELLS = 6  # fewer can all come and go with the focus
 
 
 @dataclass(eq=False)
@@ -53,6 +55,8 @@ class Atlas:
         """Stored views that provably overlap this one: not all, but one from each island."""
         expected = self.neighbours(guess, landmarks.size_um)[:2] if guess else []
         candidates = [number for number, _ in expected] + self._recall.suggest(landmarks)
+        if self.views and not guess:  # photographs in a row may share only a sliver
+            candidates.append(len(self.views) - 1)
         found: dict[int, Alignment] = {}
         for number in dict.fromkeys(candidates):
             island = self.views[number].island
@@ -61,6 +65,24 @@ class Atlas:
                 if alignment and _holds(alignment, cells_um, self.views[number]):
                     found[number] = alignment
         return found
+
+    def turned_twin(
+        self, landmarks: Landmarks, anchor: Anchor | None
+    ) -> tuple[View, Floats] | None:
+        """Stored ground that a view shows turned or mirrored, and the matrix that leads there.
+
+        A slide can be put back the other way round, and a photograph saved on its side.
+        """
+        own = self.position(anchor)[0] if anchor else None
+        if len(self.views) == (len(own.views) if own else 0):
+            return None
+        for way, number in self._recall.suggest_turned(landmarks):
+            view = self.views[number]
+            if view.island is not own and view.squares.any():
+                turned, turn = landmarks.turned(way)
+                if alignment := align(turned, view.landmarks):
+                    return view, alignment.matrix @ np.vstack([turn, (0, 0, 1)])
+        return None
 
     def settle(
         self, landmarks: Landmarks, links: dict[int, Alignment], guess: Anchor | None
@@ -130,9 +152,7 @@ class Atlas:
         """Moves the smaller island, so that both anchors name the same place."""
         places = sorted(map(self.position, (first, second)), key=lambda at: len(at[0].views))
         (small, here), (large, there) = places
-        squares = small.coverage.squares
-        self.counts -= np.bincount(squares.ravel(), minlength=len(Square))
-        self.counts += large.coverage.paint(small.coverage.corner_um + there - here, squares)
+        self.counts += large.coverage.absorb(small.coverage, there - here)
         for number in small.views:
             self._enter(number, large, self.views[number].position_um + there - here)
 
@@ -152,9 +172,12 @@ def _holds(alignment: Alignment, cells_um: Floats | None, view: View) -> bool:
         return True
     theirs = view.cells_um
     ours = cells_um[inside(cells_um, view.landmarks.size_um)]
-    if not len(ours) or not len(theirs):
+    fewest = min(len(ours), len(theirs))
+    if fewest < _TELLING_CELLS and alignment.agreeing >= _CONTRADICTING:
+        return True
+    if not fewest:
         return len(ours) == len(theirs)
-    return 2 * len(pair_up(ours, theirs, SAME_CELL_UM)[0]) >= min(len(ours), len(theirs))
+    return 2 * len(pair_up(ours, theirs, SAME_CELL_UM)[0]) >= fewest
 
 
 def _bins(position_um: Floats, size_um: tuple[float, float]) -> list[tuple[int, int]]:

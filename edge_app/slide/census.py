@@ -12,10 +12,10 @@ import numpy as np
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.slide.alignment import Alignment, align, inside, pair_up, transform, translation
 from edge_app.slide.atlas import SAME_CELL_UM, Atlas, View
-from edge_app.slide.coverage import Square
 from edge_app.slide.landmarks import Landmarks
 from edge_app.slide.look import Anchor
 from edge_app.slide.result import CELL, UNCOUNTED
+from edge_app.slide.squares import Square
 
 _EDGE_UM = 8.0  # a view may miss a nucleus that its edge cuts
 _MAP_ERROR = 0.08  # as a share of a view: drift and shear move a neighbour about this far
@@ -43,10 +43,15 @@ def sightings(
         link = links.get(number) or align(landmarks, view.landmarks)
         trusted = link and (number in links or np.abs(link.shift - shift).max() < 3 * slack)
         there = transform(cells_um, link.matrix if link and trusted else translation(shift))
-        ours, theirs = pair_up(there, view.cells_um, SAME_CELL_UM)
-        ids[ours] = np.where(ids[ours] == UNCOUNTED, view.ids[theirs], ids[ours])
+        identify(ids, there, view)
         new &= (ids == UNCOUNTED) & (flagged | ~_analysed(view, there))
     return ids, new
+
+
+def identify(ids: Integers, points_um: Floats, view: View) -> None:
+    """Gives cells that have no number yet that of the stored view's cell at their place."""
+    ours, theirs = pair_up(points_um, view.cells_um, SAME_CELL_UM)
+    ids[ours] = np.where(ids[ours] == UNCOUNTED, view.ids[theirs], ids[ours])
 
 
 def _analysed(view: View, points_um: Floats) -> Mask:

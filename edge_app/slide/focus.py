@@ -4,11 +4,11 @@ import numpy as np
 
 from calibration.arrays import Pixels
 from edge_app.slide.landmarks import Landmarks
-from edge_app.vision.quality import _MAX_BLUR_UM as MAX_BLUR_UM
-from edge_app.vision.quality import judge
-from edge_app.vision.working import prepare
+from edge_app.vision.quality import MAX_BLUR_UM, blur_um
 
 SHARP = 0.5
+"""The focus of a view that the screener only just accepts."""
+
 _CROP_UM = 260.0
 
 
@@ -17,9 +17,7 @@ def focus_of(rgb: Pixels, landmarks: Landmarks, um_per_px: float) -> float | Non
     if not len(landmarks):
         return None
     side = round(_CROP_UM / um_per_px)
-    corner = np.minimum(
-        landmarks.points[0] / um_per_px - side / 2, np.subtract(rgb.shape[1::-1], side)
-    )
-    left, top = corner.clip(0).astype(int)
-    blur_um = judge(prepare(rgb[top : top + side, left : left + side], um_per_px)).blur_um
-    return float(np.clip(SHARP + 1 - blur_um / MAX_BLUR_UM, 0, 1)) if blur_um else None
+    centred = landmarks.points[0] / um_per_px - side / 2
+    left, top = np.minimum(centred, np.subtract(rgb.shape[1::-1], side)).clip(0).astype(int)
+    blur = blur_um(rgb[top : top + side, left : left + side], um_per_px)
+    return float(np.clip(SHARP + 1 - blur / MAX_BLUR_UM, 0, 1)) if blur else None

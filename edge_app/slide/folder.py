@@ -1,16 +1,16 @@
 """One slide from image files, folders and videos."""
 
 import itertools
-import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from edge_app.capture import video
-from edge_app.capture.images import find_images, pages, printable, read_image
+from edge_app.capture.images import Page, find_images, pages, printable, read_image
 from edge_app.capture.source import Frame, Origin, frames_of
 from edge_app.errors import InputError
 from edge_app.screener import Screener
@@ -18,7 +18,7 @@ from edge_app.slide.look import Sight, examine
 from edge_app.slide.sweep import Sweep
 
 _PIXELS_IN_FLIGHT = 10_000_000  # larger images go one at a time, so memory stays bounded
-_PAGES_IN_FLIGHT = 8
+_PICTURES_IN_FLIGHT = 8
 
 
 class File(NamedTuple):
@@ -27,11 +27,12 @@ class File(NamedTuple):
     """Short, and unlike that of any other file of the slide."""
 
 
-class _Job(NamedTuple):
+class _Picture(NamedTuple):
+    path: Path
     name: str
-    pixels: int
+    page: Page
     share: float
-    sight: Future[Sight]
+    """Of its file."""
 
 
 def gather(paths: Sequence[Path]) -> list[File]:
@@ -74,51 +75,53 @@ def _add_video(sweep: Sweep, file: File) -> Iterator[float]:
                 sweep.feed(frame)
                 yield 1 / source.frames if source.frames else 0
     except InputError as error:
-        sweep.unreadable(file.name, str(error))
+        sweep.unreadable(file.name, str(error).removeprefix(f"{file.name}: "))
     sweep.cut()
 
 
 def _add_images(
     sweep: Sweep, files: Iterable[File], screeners: Sequence[Screener]
 ) -> Iterator[float]:
-    idle, own = list(screeners), threading.local()
+    idle: SimpleQueue[Screener] = SimpleQueue()
+    for screener in screeners:
+        idle.put(screener)
 
-    def look_at(path: Path, page: int, name: str) -> Sight:
-        if not hasattr(own, "screener"):
-            own.screener = idle.pop()
-        frame = Frame(read_image(path, page), Origin.PHOTO, name)
-        return examine(frame, own.screener, sweep.slide.um_per_px, None)
-
-    def add_oldest() -> float:
-        job = jobs.popleft()
+    def look_at(picture: _Picture) -> Sight:
+        screener = idle.get()
         try:
-            sight = job.sight.result()
-        except InputError as error:
-            sweep.unreadable(job.name, str(error))
-        else:
-            sweep.slide.add(sight.look, sight)
-        return job.share
+            frame = Frame(read_image(picture.path, picture.page.number), Origin.PHOTO, picture.name)
+            return examine(frame, screener, sweep.slide.um_per_px, None)
+        finally:
+            idle.put(screener)
 
-    def make_room(pixels: float) -> Iterator[float]:
-        while jobs and (
-            len(jobs) >= _PAGES_IN_FLIGHT
-            or pixels + sum(job.pixels for job in jobs) > _PIXELS_IN_FLIGHT
-        ):
-            yield add_oldest()
-
-    jobs: deque[_Job] = deque()
+    jobs: deque[tuple[_Picture, Future[Sight]]] = deque()
     with ThreadPoolExecutor(len(screeners), "analysis") as pool:
-        for path, name in files:
-            try:
-                found = pages(path)
-            except InputError as error:
-                yield from make_room(float("inf"))
-                sweep.unreadable(name, str(error))
-                yield 1
-                continue
-            for page in found:
-                yield from make_room(page.pixels)
-                label = f"{name}#page={page.number + 1}" if len(found) > 1 else name
-                sight = pool.submit(look_at, path, page.number, label)
-                jobs.append(_Job(label, page.pixels, 1 / len(found), sight))
-        yield from make_room(float("inf"))
+        for picture in _pictures(files):
+            while jobs and not _fit_in_memory([picture, *(waiting for waiting, _ in jobs)]):
+                yield _add(sweep, *jobs.popleft())
+            jobs.append((picture, pool.submit(look_at, picture)))
+        while jobs:
+            yield _add(sweep, *jobs.popleft())
+
+
+def _pictures(files: Iterable[File]) -> Iterator[_Picture]:
+    for path, name in files:
+        found = pages(path)
+        for page in found:
+            label = f"{name}#page={page.number + 1}" if len(found) > 1 else name
+            yield _Picture(path, label, page, 1 / len(found))
+
+
+def _fit_in_memory(pictures: list[_Picture]) -> bool:
+    pixels = sum(picture.page.pixels for picture in pictures)
+    return len(pictures) <= _PICTURES_IN_FLIGHT and pixels <= _PIXELS_IN_FLIGHT
+
+
+def _add(sweep: Sweep, picture: _Picture, job: Future[Sight]) -> float:
+    try:
+        sight = job.result()
+    except InputError as error:
+        sweep.unreadable(picture.name, str(error).removeprefix(f"{printable(picture.path)}: "))
+    else:
+        sweep.slide.add(sight.look, sight)
+    return picture.share

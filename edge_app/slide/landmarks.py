@@ -20,8 +20,17 @@ _USUAL_COUNT = 250
 _MAX_COUNT = 2000
 _MAX_THUMBNAIL_PX = 4_000_000
 
-# Stored slides depend on these pairs, so they come from NumPy's frozen generator.
-_PAIRS = np.random.RandomState(0).normal(0, 5, (2, 2, 128)).round().clip(-_REACH_PX, _REACH_PX)
+# The eight ways in which a picture can be turned and mirrored, upright first.
+_TURNS = np.array(
+    [np.diag((x, y))[::step] for step in (1, -1) for x in (1, -1) for y in (1, -1)], np.int64
+)
+# A code compares the same 16 pairs of pixels under each turn, a word for each, so turning the
+# picture only reorders the words. Stored slides depend on the pairs: the generator is a frozen one.
+_PAIRS = np.random.RandomState(0).normal(0, 5, (2, 16, 2)).round().clip(-_REACH_PX, _REACH_PX)
+_OFFSETS = np.einsum("wij,epj->iewp", _TURNS, _PAIRS).reshape(2, -1).astype(np.float32)
+WORD_ORDERS = np.array(
+    [[_TURNS.tolist().index((turn.T @ word).tolist()) for word in _TURNS] for turn in _TURNS]
+)
 
 
 class Landmarks(Part):
@@ -41,6 +50,17 @@ class Landmarks(Part):
         arrays = {name: getattr(self, name)[kept] for name in ("points", "strengths", "codes")}
         return self.model_copy(update=arrays)
 
+    def turned(self, way: int) -> tuple[Self, Floats]:
+        """As found in a turned picture, and the 2 × 3 matrix that turns it."""
+        turn = _TURNS[way]
+        matrix = np.column_stack([turn, -turn.clip(max=0) @ self.size_um])
+        changes = {
+            "points": (self.points @ turn.T + matrix[:, 2]).astype(np.float32),
+            "codes": self.codes.view("<u2").take(WORD_ORDERS[way], axis=1).view(np.uint8),
+            "size_um": tuple((np.abs(turn) @ self.size_um).tolist()),
+        }
+        return self.model_copy(update=changes), matrix
+
 
 def find_landmarks(rgb: Pixels, um_per_px: float, visible: Mask | None = None) -> Landmarks:
     """`visible` is stretched over the picture, and keeps landmarks off an eyepiece's rim."""
@@ -54,11 +74,11 @@ def find_landmarks(rgb: Pixels, um_per_px: float, visible: Mask | None = None) -
     smooth = cv2.GaussianBlur(cv2.log(thumbnail + np.float32(16)), (7, 7), 1.4)
     contrast = cv2.GaussianBlur(smooth, (13, 13), 2.6) - smooth
     rows, columns = _peaks(contrast, visible)
-    centres = np.column_stack([columns, rows]) + _subpixel(contrast, rows, columns) + 0.5
+    centres = np.column_stack([columns, rows]) + _subpixel(contrast, rows, columns)
     return Landmarks(
-        points=((centres * factor - 0.5) * um_per_px).astype(np.float32),
+        points=(((centres + 0.5) * factor - 0.5) * um_per_px).astype(np.float32),
         strengths=contrast[rows, columns].astype(np.float16),
-        codes=_codes(smooth, rows, columns),
+        codes=_codes(smooth, centres.astype(np.float32)),
         size_um=(width * um_per_px, height * um_per_px),
         step_um=factor * um_per_px,
     )
@@ -97,10 +117,11 @@ def _subpixel(contrast: Floats, rows: Floats, columns: Floats) -> Floats:
     return np.asarray((after - before) / (2 * curvature + 1e-9))
 
 
-def _codes(smooth: Floats, rows: Floats, columns: Floats) -> Pixels:
-    padded = cv2.copyMakeBorder(smooth, *(_REACH_PX,) * 4, cv2.BORDER_REPLICATE)
-    width = padded.shape[1]
-    centres = (rows + _REACH_PX) * width + columns + _REACH_PX
-    offsets = (_PAIRS[0] * width + _PAIRS[1]).astype(np.intp)
-    samples = padded.ravel()[centres[:, None, None] + offsets]
-    return np.packbits(samples[:, 0] > samples[:, 1] + _CODE_MARGIN, axis=1)
+def _codes(smooth: Floats, centres: Floats) -> Pixels:
+    """Sampled between pixels: at whole ones, few codes come out the same twice."""
+    if not len(centres):
+        return np.empty((0, 16), np.uint8)
+    x, y = np.ascontiguousarray(centres.T)[:, :, None] + _OFFSETS[:, None]
+    samples = cv2.remap(smooth, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    first, second = np.hsplit(samples, 2)
+    return np.packbits(first > second + _CODE_MARGIN, axis=1)

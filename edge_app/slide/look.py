@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pydantic
 
 from calibration.arrays import Floats, Pixels
 from calibration.flat import FlatField
 from calibration.stored import Array, Stored
-from edge_app.capture.source import Frame
+from edge_app.capture.source import Frame, Origin
 from edge_app.errors import ImageError
 from edge_app.field import Cluster, Field, Rejection
 from edge_app.screener import Screener
-from edge_app.slide.coverage import squares_of
 from edge_app.slide.landmarks import Landmarks, find_landmarks
 from edge_app.slide.result import CELL, UNCOUNTED, FieldRecord, Finding
+from edge_app.slide.squares import squares_of, trim_rim
 
 
 class Anchor(NamedTuple):
@@ -43,9 +44,11 @@ class Look(Stored):
     """Where tracking puts the view."""
     adrift: bool = False
     """A frame that matched neither neighbour. It may repeat any ground, so it covers none."""
-    findings: dict[int, Finding] = {}
+    photo: bool = False
+    """Taken on purpose, as opposed to picked from a stream of frames."""
+    findings: dict[int, Finding] = pydantic.Field(default_factory=dict)
     """The pictures that the gallery took, by row of the record's cells; clusters from -1 down."""
-    field_jpegs: list[bytes] = []
+    field_jpegs: list[bytes] = pydantic.Field(default_factory=list)
     """The whole view, once the gallery has wanted it."""
 
 
@@ -72,6 +75,9 @@ def examine(
     field = screener.analyse(rgb, um_per_px)
     if field.accepted and landmarks is None:
         landmarks = find_landmarks(frame.rgb, um_per_px, visible)
+    squares, photo = squares_of(field, rgb, visible), frame.origin is Origin.PHOTO
+    if photo:
+        trim_rim(squares)
     rows = [(c.x, c.y, c.area_um2, c.label, c.score, c.flagged, UNCOUNTED) for c in field.cells]
     look = Look(
         record=FieldRecord(
@@ -83,12 +89,13 @@ def examine(
         ),
         rejection=field.rejection,
         landmarks=landmarks if field.accepted else None,
-        squares=squares_of(field, visible),
+        squares=squares,
         clusters=field.clusters,
         blur_um=field.blur_um,
         discarded=field.discarded,
         dim=bool(flat and flat.is_dim(frame.rgb)),
         synthetic=frame.synthetic,
+        photo=photo,
     )
     return Sight(look, rgb, field)
 

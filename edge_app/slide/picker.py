@@ -6,8 +6,8 @@ import numpy as np
 
 from calibration.arrays import Integers, Mask
 from edge_app.capture.source import Frame
-from edge_app.slide.coverage import SQUARE_UM
 from edge_app.slide.landmarks import Landmarks
+from edge_app.slide.squares import SQUARE_UM
 from edge_app.slide.tracker import Pose
 
 # Shares of a view.

@@ -57,7 +57,8 @@ _SENTENCES = {
     Reason.MANY_DISCARDED: "An unusual share of nuclei was discarded as not epithelial.",
     Reason.SCANT: "Scant: {cells:,} squamous cells were seen, and {min_cells:,} are needed.",
     Reason.PARTLY_EXAMINED: (
-        "Only partly examined: {percent:g}% of the deposit was analysed, and {needed:.0%} is needed."
+        "Only partly examined: {percent:g}% of the deposit was analysed, "
+        "and {needed:.0%} is needed."
     ),
     Reason.BLURRED: "Blurred: many fields were out of focus or smeared by movement.",
     Reason.POOR_IMAGES: "Many fields were blank, badly lit, noisy, grey or too small.",

@@ -1,26 +1,30 @@
 """A slide as it builds up from analysed views, whether they come from a sweep or from files."""
 
+import itertools
+
 import cv2
 import numpy as np
 
 from calibration.arrays import Floats
-from edge_app.field import BETHESDA, Cell, Rejection
+from edge_app.field import BETHESDA, HIGH_GRADE, Rejection
 from edge_app.inference.manifest import Screening
 from edge_app.slide import rule
-from edge_app.slide.alignment import MIN_AGREEING, pair_up, transform
+from edge_app.slide.alignment import pair_up, transform
 from edge_app.slide.atlas import SAME_CELL_UM, Atlas
-from edge_app.slide.census import Census, FixedSpots, sightings
-from edge_app.slide.coverage import SQUARE_MM2, Square
+from edge_app.slide.census import Census, FixedSpots, identify, sightings
 from edge_app.slide.gallery import Gallery
 from edge_app.slide.landmarks import Landmarks
 from edge_app.slide.look import Anchor, Look, Sight
 from edge_app.slide.result import UNCOUNTED, FieldRecord, Outcome, Preparation, SlideResult, Tally
+from edge_app.slide.rule import Doubt
+from edge_app.slide.squares import SQUARE_MM2, Square
 from edge_app.slide.verdict import Conditions, decide
 
 _DUST_REPEATS = 3
 _RECOGNISING_CELLS = 3
+_RECOGNISABLE = 20  # landmarks: with fewer, half a view is too little to align on
+_RUN_VIEWS = 10
 _SMALLEST_DEPOSIT = 1 / 3  # of the usual: a smaller bounded patch may be one of several
-_NO_OUTLINE = np.empty((0, 2))
 
 
 class Slide:
@@ -35,6 +39,8 @@ class Slide:
         self._conditions = Conditions()
         self._census = Census()
         self._spots = FixedSpots()
+        self._run_ends: list[int] = []
+        self._unplaced_mm2 = 0.0  # rejected photographs: deposit that may never have been retaken
         self.atlas = Atlas()
         self.gallery = Gallery()
 
@@ -43,8 +49,7 @@ class Slide:
         self._fields.append(look.record)
         self._conditions.note(look)
         if look.landmarks is None:
-            if look.rejection is Rejection.BLANK and look.guess:
-                self.atlas.paint(look.guess, look.squares)
+            self._note_rejected(look)
             return look.guess
         anchor, is_new = self._place(look, look.landmarks)
         field = len(self._fields) - 1
@@ -71,25 +76,25 @@ class Slide:
     def tally(self) -> Tally:
         area = self.atlas.counts * SQUARE_MM2
         covered, obscured = float(area[Square.COVERED]), float(area[Square.OBSCURED])
-        seen = covered + obscured + float(area[Square.UNUSABLE])
+        seen = covered + obscured + float(area[Square.UNUSABLE]) + self._unplaced_mm2
         return Tally(
             preparation=self._preparation,
             squamous_cells=len(self._census.cells),
             flagged_cells=self._census.flagged,
             area_mm2=covered,
-            deposit_mm2=max(self._deposit_mm2 or self._extent_mm2(seen), seen),
+            deposit_mm2=self._deposit_size_mm2(seen),
             obscured_share=obscured / (covered + obscured) if obscured else 0.0,
         )
 
     def result(self, screening: Screening, bundle: str, interrupted: bool = False) -> SlideResult:
         rows, tally = self._census.cells, self.tally()
-        cells = [
-            Cell(x, y, area, label.decode(), score, flagged, _NO_OUTLINE)
-            for x, y, area, label, score, flagged, _ in rows.tolist()
-        ]
-        priority = rule.priority(cells, screening.slide_rule)
-        doubts = rule.doubts(cells, self._conditions.discarded_share, screening)
-        outcome, reasons = decide(tally, self._conditions, priority, doubts, interrupted)
+        high_grade = np.isin(rows["label"], [name.encode() for name in HIGH_GRADE])
+        priority = rule.priority(rows["score"], high_grade, screening.slide_rule)
+        doubts = rule.doubts(rows["area_um2"], self._conditions.discarded_share, screening)
+        wrong_scale = self._wrong_scale_share(rows["area_um2"], screening)
+        outcome, reasons = decide(
+            tally, self._conditions, priority, doubts, wrong_scale, interrupted
+        )
         largest = self.atlas.largest
         picture = cv2.cvtColor(largest.coverage.picture(), cv2.COLOR_RGB2BGR)
         return SlideResult(
@@ -111,40 +116,61 @@ class Slide:
             scores=rows["score"].copy(),
         )
 
+    def _note_rejected(self, look: Look) -> None:
+        if look.guess:
+            self.atlas.paint(look.guess, look.squares)
+        elif look.photo and look.rejection is not Rejection.BLANK:
+            self._unplaced_mm2 += np.count_nonzero(look.squares) * SQUARE_MM2
+
     def _place(self, look: Look, landmarks: Landmarks) -> tuple[Anchor, bool]:
         """Counts the view's cells and ground. Also says whether any of it was new."""
         cells, cells_um = look.record.cells, self._cells_um(look)
+        flagged = cells["flagged"]
         links = self.atlas.links(landmarks, cells_um, look.guess)
         anchor = self.atlas.settle(landmarks, links, look.guess)
         ids, new = np.full(len(cells), UNCOUNTED, np.int32), np.ones(len(cells), np.bool_)
         if anchor:
-            ids, new = sightings(self.atlas, anchor, landmarks, links, cells_um, cells["flagged"])
-        # Ground that cannot be recognised could be counted without end.
-        placeable = bool(anchor) or not (look.adrift or len(landmarks) < MIN_AGREEING)
-        dust = self._spots.repeats(cells_um) >= (_DUST_REPEATS if placeable else 1)
+            ids, new = sightings(self.atlas, anchor, landmarks, links, cells_um, flagged)
+
+        # Ground that would not be recognised again could be counted without end.
+        featureless = not anchor and len(landmarks) < _RECOGNISABLE
+        twin = self.atlas.turned_twin(landmarks, anchor)
+        if twin:
+            identify(ids, transform(cells_um, twin[1]), twin[0])
+        counts = not twin and (look.photo or not featureless)
+        covers = counts and not featureless and bool(anchor or not look.adrift)
+        dust = self._spots.repeats(cells_um) >= (1 if featureless else _DUST_REPEATS)
         # Separate photographs may well have been centred on their suspicious cells.
-        spared = cells["flagged"] & (anchor is None and not look.adrift)
-        new &= ~dust | spared
+        dust &= ~(flagged & (look.photo and not anchor))
+        new &= (ids == UNCOUNTED) & (flagged | counts) & ~dust
         cells["id"] = ids
         self._census.enter(cells, new)
 
-        if anchor and not new.any():
-            gain = look.squares > self.atlas.read(anchor, look.squares.shape)
-            if not gain.any():
-                return anchor, False
+        squares = look.squares * counts
+        if anchor and not new.any() and (squares <= self.atlas.read(anchor, squares.shape)).all():
+            return anchor, False
         self._spots.remember(cells_um)
-        anchor = self.atlas.store(anchor, landmarks, cells_um, cells["id"], look.squares)
-        self.atlas.paint(anchor, look.squares * placeable)
+        anchor = self.atlas.store(anchor, landmarks, cells_um, cells["id"], squares)
+        if covers:
+            self.atlas.paint(anchor, squares)
+        if len(self.atlas.views) % _RUN_VIEWS == 0:
+            self._run_ends.append(len(self._census.cells))
         return anchor, True
 
-    def _extent_mm2(self, seen_mm2: float) -> float:
-        usual = self._preparation.deposit_mm2
-        smallest = _SMALLEST_DEPOSIT * usual
-        if seen_mm2 < 0.5 * smallest:
-            return usual
-        bounded = self.atlas.largest.coverage.bounded_mm2()
-        # Deposit on another island shows that the bounded part is not all there is.
-        return max(bounded, smallest) if bounded and bounded > 0.97 * seen_mm2 else usual
+    def _deposit_size_mm2(self, seen_mm2: float) -> float:
+        """Never less than what was seen of it, whatever the setting says."""
+        extent = self.atlas.largest.coverage.extent()
+        expected = self._deposit_mm2 or self._preparation.deposit_mm2
+        # Deposit off this map shows that the bounded part is not all there is.
+        if not self._deposit_mm2 and extent.bounded_mm2 and extent.bounded_mm2 > 0.95 * seen_mm2:
+            expected = max(extent.bounded_mm2, _SMALLEST_DEPOSIT * expected)
+        return max(expected, extent.spanned_mm2, seen_mm2)
+
+    def _wrong_scale_share(self, areas: Floats, screening: Screening) -> float:
+        """By views: a stronger objective shows so few cells that the slide's median hides them."""
+        runs = itertools.pairwise([0, *self._run_ends])
+        wrong = sum(Doubt.WRONG_SCALE in rule.doubts(areas[a:b], 0, screening) for a, b in runs)
+        return wrong / max(len(self._run_ends), 1)
 
     def _cells_um(self, look: Look) -> Floats:
         cells = look.record.cells

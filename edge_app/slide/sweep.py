@@ -12,7 +12,6 @@ from edge_app.capture.source import Frame, Origin
 from edge_app.field import Rejection
 from edge_app.screener import Screener
 from edge_app.slide.analyst import Analyst
-from edge_app.slide.coverage import stretch
 from edge_app.slide.focus import SHARP, focus_of
 from edge_app.slide.landmarks import Landmarks, find_landmarks
 from edge_app.slide.look import check_size, unreadable
@@ -20,11 +19,13 @@ from edge_app.slide.picker import MIN_NEW, Picker, Shot
 from edge_app.slide.progress import Hint, Progress
 from edge_app.slide.result import Preparation, SlideResult
 from edge_app.slide.slide import Slide
+from edge_app.slide.squares import stretch
 from edge_app.slide.tracker import Pose, Tracker
 
 _SURELY_BLURRED = 0.8 * SHARP  # nearer the limit, the screener judges the whole frame
 _RETRY_FRAMES = 15  # how often a stage at rest, or a useless view, gets another look
 _REST_UM = 30.0
+_SHARPER = 0.05
 _MOVING_UM = 20.0  # per frame: from here on, blur is put down to speed and not to focus
 _HINT_FRAMES = 15  # so that a hint stays long enough to be read
 _HINTS = {
@@ -45,9 +46,12 @@ class Sweep:
         profile: Profile,
         preparation: Preparation,
         deposit_mm2: float | None = None,
-        records: Iterable[bytes] = (),
+        records: Iterable[bytes] | None = (),
     ) -> None:
-        """`records` are all that `take_records` gave, in order. Damaged ones raise `ValueError`."""
+        """`records` are all that `take_records` gave, in order. Damaged ones raise `ValueError`.
+
+        With `None`, no records are kept and the sweep cannot be resumed.
+        """
         self._screener = screener
         self.flat = None if profile.flat is None else FlatField(profile.flat)
         self.slide = Slide(profile.um_per_px, preparation, deposit_mm2)
@@ -74,20 +78,21 @@ class Sweep:
         landmarks = self._tracker.without_dust(landmarks)
         frame = replace(frame, name=frame.name or f"frame {self._frames}")
         self._shot = shot = Shot(frame, landmarks, self._tracker.follow(landmarks))
-        if frame.origin is Origin.CAMERA:  # a video waits its turn, so that it always ends alike
-            self._analyst.collect()
+        is_retry = self._frames % _RETRY_FRAMES == 1
+        # A video's results are taken at fixed frames, so that it always ends alike.
+        if frame.origin is Origin.CAMERA or is_retry:
+            self._analyst.collect(wait=frame.origin is Origin.VIDEO)
         usable = self._is_sharp(shot, previous)
         if not shot.pose.followed:
-            self._adrift(shot, previous, usable)
+            self._adrift(shot, previous, usable, is_retry)
         elif usable:
             self._pick(shot)
-        elif self._frames % _RETRY_FRAMES == 0 and not self._analyst.is_busy:
+        elif is_retry and not self._analyst.is_busy and self._shows_new_ground(shot):
             self._analyst.submit(shot)  # the screener has the last word, and it goes on record
 
     def unreadable(self, name: str, message: str) -> None:
-        """`message` is an `ImageError`'s, which may start with the file's path."""
         self._analyst.collect(wait=True)
-        self._analyst.record(unreadable(name, message.rpartition(f"{name}: ")[2]))
+        self._analyst.record(unreadable(name, message))
 
     def cut(self) -> None:
         """Analyses what is pending. The next frame will not be taken to follow on."""
@@ -160,13 +165,13 @@ class Sweep:
             self._warn(Hint.OUT_OF_FOCUS)
         return not blurred and smear_um <= 2 * MAX_SMEAR_UM
 
-    def _adrift(self, shot: Shot, previous: Shot | None, usable: bool) -> None:
+    def _adrift(self, shot: Shot, previous: Shot | None, usable: bool, is_retry: bool) -> None:
         """The ground is lost. A camera will soon find it again; a video may never."""
         self._submit(self._picker.flush())
         if usable and len(shot.landmarks) > 50 and previous and previous.pose.followed:
             self._warn(Hint.TOO_FAST)
         is_last_chance = shot.frame.origin is Origin.VIDEO and usable and len(shot.landmarks)
-        if is_last_chance or self._frames % _RETRY_FRAMES == 1:
+        if is_last_chance or is_retry:
             self._analyst.submit(shot)
 
     def _pick(self, shot: Shot) -> None:
@@ -176,15 +181,24 @@ class Sweep:
         is_due = picker.has_moved_on(shot, visible)
         if is_due:
             analyst.confirm(shot)
-        new = analyst.new_ground(shot, visible)
-        if self._deserves_another_look(shot) or is_due:
-            if new.sum() < MIN_NEW * visible.sum() or self._submit([shot]):
+        is_sharper = self._is_sharper_at_rest(shot)
+        if is_due or is_sharper or self._follows_rejection():
+            if not (is_sharper or self._shows_new_ground(shot)) or self._submit([shot]):
                 picker.restart(shot, visible)
         else:
-            picker.consider(shot, visible, new)
+            picker.consider(shot, visible, analyst.new_ground(shot, visible))
 
-    def _deserves_another_look(self, shot: Shot) -> bool:
-        """After a rejected view on the move; at rest once, and again if the focus improves."""
+    def _shows_new_ground(self, shot: Shot) -> bool:
+        visible = self._visible(shot)
+        return bool(self._analyst.new_ground(shot, visible).sum() >= MIN_NEW * visible.sum())
+
+    def _follows_rejection(self) -> bool:
+        """A useless view leaves its ground to be done, which must not wait for half a view."""
+        is_retry = self._frames % (_RETRY_FRAMES // 3) == 1
+        return is_retry and self._analyst.was_rejected and not self._analyst.is_busy
+
+    def _is_sharper_at_rest(self, shot: Shot) -> bool:
+        """A stage that stops gets one look, and another whenever the focus has improved."""
         rest = self._rest
         if (
             not rest
@@ -192,11 +206,8 @@ class Sweep:
             or np.hypot(*(shot.pose.position_um - rest[0].position_um)) > _REST_UM
         ):
             self._rest, self._tried_focus = (shot.pose, self._frames), -1.0
-            return self._analyst.was_rejected and not self._analyst.is_busy
-        if (self._frames - rest[1]) % _RETRY_FRAMES:
             return False
-        self._analyst.collect(wait=shot.frame.origin is Origin.VIDEO)
-        if self._focus < self._tried_focus + 0.1 and not self._analyst.was_rejected:
+        if (self._frames - rest[1]) % _RETRY_FRAMES or self._focus < self._tried_focus + _SHARPER:
             return False
         self._tried_focus = self._focus
         return True

@@ -8,8 +8,9 @@ from edge_app.slide.look import Look
 from edge_app.slide.result import MAX_OBSCURED, MIN_COVERAGE, Outcome, Reason, Tally
 from edge_app.slide.rule import Doubt, Priority
 
-_MANY = 0.25  # of the views: enough to name as a cause
-_DOUBTS = {Doubt.WRONG_SCALE: Reason.WRONG_SCALE, Doubt.MANY_DISCARDED: Reason.MANY_DISCARDED}
+_MANY = 0.2  # of the views: enough to name as a cause
+_FEW = 0.05  # of the views: what may be dim or of the wrong size by chance
+_DIM_RUN = 20  # so many dim views in a row are the lamp, and not a thick part of the smear
 
 
 @dataclass
@@ -19,7 +20,9 @@ class Conditions:
     rejected: Counter[Rejection] = field(default_factory=Counter)
     accepted: int = 0
     unreadable: int = 0
-    dim: int = 0
+    dim_accepted: int = 0
+    dim_rejected: int = 0
+    dim_run: int = 0
     kept_nuclei: int = 0
     discarded_nuclei: int = 0
     synthetic: bool = False
@@ -27,11 +30,14 @@ class Conditions:
     def note(self, look: Look) -> None:
         if look.rejection:
             self.rejected[look.rejection] += 1
+            self.dim_rejected += look.dim
         elif look.record.accepted:
             self.accepted += 1
+            self.dim_accepted += look.dim
+            if self.dim_run < _DIM_RUN:
+                self.dim_run = self.dim_run + 1 if look.dim else 0
         else:
             self.unreadable += 1
-        self.dim += look.dim
         self.kept_nuclei += len(look.record.cells)
         self.discarded_nuclei += look.discarded
         self.synthetic |= look.synthetic
@@ -46,35 +52,41 @@ def decide(
     conditions: Conditions,
     priority: Priority | None,
     doubts: list[Doubt],
+    wrong_scale_share: float,
     interrupted: bool,
 ) -> tuple[Outcome, tuple[Reason, ...]]:
-    found = _shortcomings(tally, conditions) | {_DOUBTS[doubt] for doubt in doubts}
-    if interrupted:
-        found.add(Reason.INTERRUPTED)
+    """`wrong_scale_share` is that of the views taken while nuclei had the wrong size."""
     # Under a wrong scale or stain the scores mean nothing.
-    if priority and not found & {Reason.WRONG_SCALE, Reason.WRONG_STAIN}:
-        outcome = Outcome.REVIEW
-        found.add(Reason.SUSPICIOUS_CELLS)
-    else:
-        outcome = Outcome.INADEQUATE if found else Outcome.NO_SUSPICIOUS_CELLS
-    return outcome, tuple(reason for reason in Reason if reason in found)
+    wrong_scale = Doubt.WRONG_SCALE in doubts or wrong_scale_share > 0.5
+    wrong_stain = conditions.rejected[Rejection.NOT_PAP] > conditions.accepted
+    holds = _shortcomings(tally, conditions) | {
+        Reason.SUSPICIOUS_CELLS: bool(priority) and not (wrong_scale or wrong_stain),
+        Reason.WRONG_SCALE: wrong_scale or wrong_scale_share > _FEW,
+        Reason.WRONG_STAIN: wrong_stain,
+        Reason.MANY_DISCARDED: Doubt.MANY_DISCARDED in doubts,
+        Reason.INTERRUPTED: interrupted,
+    }
+    reasons = tuple(reason for reason in Reason if holds[reason])
+    if Reason.SUSPICIOUS_CELLS in reasons:
+        return Outcome.REVIEW, reasons
+    return Outcome.INADEQUATE if reasons else Outcome.NO_SUSPICIOUS_CELLS, reasons
 
 
-def _shortcomings(tally: Tally, conditions: Conditions) -> set[Reason]:
+def _shortcomings(tally: Tally, conditions: Conditions) -> dict[Reason, bool]:
     rejected = conditions.rejected
-    views = conditions.accepted + rejected.total()
-    blurred, not_pap = rejected[Rejection.BLURRED], rejected[Rejection.NOT_PAP]
+    many = _MANY * (conditions.accepted + rejected.total())
+    blurred = rejected[Rejection.BLURRED]
     # Rejected views that were made good by another pass are no fault of the slide.
     short = tally.scant or not tally.covered
-    obscured_limit = 1 - MIN_COVERAGE if short else MAX_OBSCURED
-    holds = {
-        Reason.WRONG_STAIN: not_pap > conditions.accepted,
+    return {
         Reason.SCANT: tally.scant,
         Reason.PARTLY_EXAMINED: not tally.covered,
-        Reason.BLURRED: short and blurred > _MANY * views,
-        Reason.POOR_IMAGES: short and rejected.total() - blurred - not_pap > _MANY * views,
-        Reason.OBSCURED: tally.obscured_share > obscured_limit,
-        Reason.DIM_LAMP: conditions.dim > 0.1 * views,
+        Reason.BLURRED: short and blurred > many,
+        Reason.POOR_IMAGES: short
+        and rejected.total() - blurred - rejected[Rejection.NOT_PAP] > many,
+        Reason.OBSCURED: tally.obscured_share > (1 - MIN_COVERAGE if short else MAX_OBSCURED),
+        Reason.DIM_LAMP: conditions.dim_accepted > _FEW * conditions.accepted
+        or conditions.dim_run >= _DIM_RUN
+        or (short and conditions.dim_rejected > many),
         Reason.UNREADABLE: conditions.unreadable > 0,
     }
-    return {reason for reason, found in holds.items() if found}

@@ -1,0 +1,1 @@
+"""Trains and measures the screener: detector, outliner, small CNN and second look."""

@@ -1,0 +1,4 @@
+"""Adapts."""
+
+def adapt(*a):
+    raise NotImplementedError

@@ -1,0 +1,58 @@
+"""The screener's three networks: plain convolutions and ReLU, which quantise well."""
+
+import keras
+from keras import layers
+
+from edge_app.vision.outlines import RAYS, STEPS, WRAP
+from edge_app.vision.patches import PATCH_PX
+
+
+def detector() -> keras.Model:
+    """A U-shaped network from a field of any size to two heat maps of the same size."""
+    image = keras.Input((None, None, 3))
+    fine = _block(_block(image, 16, 4, stride=2), 16)
+    middle = _block(_block(fine, 32, stride=2), 32)
+    coarse = _block(_block(_block(middle, 48, stride=2), 48), 48)
+    middle = _block(_doubled(_block(coarse, 4 * 32, 1)) + middle, 32)
+    fine = _block(_doubled(_block(middle, 4 * 16, 1)) + fine, 16)
+    rare = keras.initializers.Constant(-5.0)
+    heat = layers.Conv2D(4 * 2, 3, padding="same", bias_initializer=rare)(fine)
+    return keras.Model(image, _doubled(heat), name="detector")
+
+
+def outliner() -> keras.Model:
+    """From rays × steps to a radius per ray. Each 3-ray convolution uses up one wrapped ray."""
+    rays = keras.Input((RAYS + 2 * WRAP, STEPS, 3))
+    x = _block(rays, 16, (3, 4), stride=(1, 2), padding="valid")
+    x = _block(x, 16, (1, 3), padding="valid")
+    x = _block(x, 64, (1, x.shape[2]), padding="valid")
+    x = _block(_block(x, 64, (3, 1), padding="valid"), 64, (3, 1), padding="valid")
+    typical = keras.initializers.Constant(7.0)
+    return keras.Model(rays, layers.Conv2D(1, 1, bias_initializer=typical)(x), name="outliner")
+
+
+def small_cnn() -> keras.Model:
+    """From a patch to its features. Unpadded at the end, so that it knows where the middle is."""
+    patch = keras.Input((PATCH_PX, PATCH_PX, 3))
+    x = _block(patch, 16, 4, stride=2, padding="valid")
+    x = _block(_block(x, 32, stride=2), 32)
+    x = _block(_block(x, 64, stride=2), 64)
+    x = _block(x, 96, stride=2)
+    x = _block(_block(x, 96, padding="valid"), 96, padding="valid")
+    return keras.Model(patch, x, name="cnn")
+
+
+def _block(
+    x: keras.KerasTensor,
+    filters: int,
+    size: int | tuple[int, int] = 3,
+    stride: int | tuple[int, int] = 1,
+    padding: str = "same",
+) -> keras.KerasTensor:
+    x = layers.Conv2D(filters, size, stride, padding, use_bias=False)(x)
+    return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
+
+
+def _doubled(x: keras.KerasTensor) -> keras.KerasTensor:
+    """Upsampling that, unlike resizing, leaves no image size in the exported network."""
+    return keras.ops.depth_to_space(x, 2)

@@ -1,0 +1,158 @@
+"""Labelled images of any data set, at one scale, one white and in one set of classes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from pydantic import JsonValue
+from tqdm import tqdm
+
+from calibration.arrays import Floats, Integers, Mask, Pixels
+from edge_app.capture.images import read_image
+from edge_app.errors import InputError
+from edge_app.field import CLASSES, NORMAL, NOT_A_CELL
+from edge_app.vision.working import resample, white_level, whiten
+from model_export.datasets import Dataset, Sample, merge
+from model_export.datasets.folds import assign_folds
+from model_export.datasets.published import herlev_masks
+from model_export.evaluation.bundles import group_digests
+
+STORED_UM_PER_PX = 0.5  # a little finer than the working scale, so augmentation can zoom in
+FOLDS = 5
+
+NORMAL_INDEX = CLASSES.index(NORMAL)
+NOT_A_CELL_INDEX = CLASSES.index(NOT_A_CELL)
+UNGRADED = len(CLASSES)
+"""The label of an epithelial nucleus whose class nobody gave."""
+
+_MIN_FIELD_UM = 120
+_BTTFA_UM_PER_PX = 0.8  # not published; it makes the median nucleus, 9 px, 7 µm wide
+_BETHESDA_OF = {
+    **{name.lower(): name for name in CLASSES},
+    **dict.fromkeys(["normal", "normal_columnar", "normal_intermediate"], NORMAL),
+    **dict.fromkeys(["normal_superficiel", "superficial-intermediate"], NORMAL),
+    **dict.fromkeys(["parabasal", "metaplastic"], NORMAL),
+    **dict.fromkeys(["light_dysplastic", "koilocytotic", "dyskeratotic"], "LSIL"),
+    **dict.fromkeys(["moderate_dysplastic", "severe_dysplastic", "carcinoma_in_situ"], "HSIL"),
+}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A corrected image at the stored scale, and what is known about it."""
+
+    samples: Sequence[Sample]
+    image: Pixels
+    points: Floats
+    labels: Integers
+    fold: int
+    is_field: bool
+    """A whole field whose nuclei are all marked, so that anything unmarked is a counter-example."""
+    nuclei: Floats | None = None
+    """The share of each pixel that is nucleus."""
+    cell: Floats | None = None
+    """The same for a single cell's whole body."""
+
+    @property
+    def source(self) -> Sample:
+        return self.samples[0]
+
+    @property
+    def is_graded(self) -> bool:
+        return bool((self.labels != UNGRADED).any())
+
+
+def is_abnormal(labels: Integers) -> Mask:
+    return np.asarray((labels != NORMAL_INDEX) & (labels < NOT_A_CELL_INDEX))
+
+
+def class_index(label: str) -> int:
+    if label.lower() not in _BETHESDA_OF:
+        raise InputError(f"a screener cannot learn the label {label!r}; use {', '.join(CLASSES)}")
+    return CLASSES.index(_BETHESDA_OF[label.lower()])
+
+
+def by_image(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
+    images = defaultdict(list)
+    for sample in samples:
+        images[sample.path].append(sample)
+    return images
+
+
+def scale_of(sample: Sample) -> float:
+    if sample.um_per_px is None:
+        raise InputError(f"{sample.path} has no scale: give --um-per-px")
+    return sample.um_per_px
+
+
+def is_whole_field(samples: Sequence[Sample]) -> bool:
+    """A reviewer's picture of one cell has a point too, but says nothing about its neighbours."""
+    if samples[0].point is None:
+        return False
+    with Image.open(samples[0].path) as image:
+        return min(image.size) * scale_of(samples[0]) > _MIN_FIELD_UM
+
+
+def load_scenes(datasets: Sequence[Dataset], seed: int = 0) -> list[Scene]:
+    scenes = []
+    for dataset in datasets:
+        folds = assign_folds(dataset.samples, FOLDS, seed)
+        fold_of = {s.path: int(fold) for s, fold in zip(dataset.samples, folds, strict=True)}
+        images = by_image(dataset.samples)
+        read = {"herlev": _masked_cell, "bttfa": _masked_field}.get(dataset.name, _marked)
+        for path in tqdm(images, f"reading {dataset.name}", leave=False):
+            scenes.append(read(images[path], fold_of[path]))
+    return scenes
+
+
+def _marked(samples: Sequence[Sample], fold: int) -> Scene:
+    """A field with points or, without any, one cell in the middle of its crop."""
+    first = samples[0]
+    image, zoom = _stored(first.path, scale_of(first))
+    middle = np.array(image.shape[1::-1]) * zoom / 2
+    points = (np.array([s.point or middle for s in samples]) + 0.5) / zoom - 0.5
+    labels = np.array([class_index(s.label) for s in samples])
+    return Scene(samples, image, points, labels, fold, is_whole_field(samples))
+
+
+def _masked_cell(samples: Sequence[Sample], fold: int) -> Scene:
+    (sample,) = samples
+    image, _ = _stored(sample.path, scale_of(sample))
+    nucleus, cytoplasm = (_fitted(mask, image) for mask in herlev_masks(Path(str(sample.mask))))
+    moments = cv2.moments(nucleus)
+    point = np.array([[moments["m10"], moments["m01"]]]) / moments["m00"]
+    labels = np.array([class_index(sample.label)])
+    return Scene(samples, image, point, labels, fold, False, nucleus, nucleus + cytoplasm)
+
+
+def _masked_field(samples: Sequence[Sample], fold: int) -> Scene:
+    (sample,) = samples
+    image, zoom = _stored(sample.path, _BTTFA_UM_PER_PX)
+    mask = read_image(Path(str(sample.mask)))[..., 0] > 127
+    *_, stats, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    points = (centres[1:][stats[1:, cv2.CC_STAT_AREA] > 8] + 0.5) / zoom - 0.5
+    labels = np.full(len(points), UNGRADED)
+    return Scene(samples, image, points, labels, fold, True, _fitted(mask, image))
+
+
+def _stored(path: Path, um_per_px: float) -> tuple[Pixels, Floats]:
+    image, zoom = resample(read_image(path), STORED_UM_PER_PX / um_per_px)
+    return whiten(image, white_level(image)), zoom
+
+
+def _fitted(mask: Mask, image: Pixels) -> Floats:
+    return cv2.resize(mask.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_AREA)
+
+
+def provenance(datasets: Sequence[Dataset]) -> dict[str, JsonValue]:
+    """What a manifest says of its training data."""
+    everything = merge(datasets)
+    return {
+        "data": {dataset.name: dataset.credit for dataset in datasets},
+        "samples": len(everything.samples),
+        "groups": " ".join(sorted(set(group_digests(everything)))),
+    }

@@ -113,7 +113,7 @@ class Loop:
                 site_reviewed_slides=site.reviewed_slides if site else 0,
             )
             slides.add_views(self._store, record, [profile.to_bytes()])
-        sweep = Sweep(screener, profile, Preparation(preparation), self._deposit_mm2(record))
+        sweep = Sweep(screener, profile, record.preparation, self._deposit_mm2(record))
         self._slide, self._finished = self._open(record, sweep), None
         self._optics.forget_photos()
         if self._waiting and self._waiting.origin is Origin.PHOTO:
@@ -260,5 +260,5 @@ class Loop:
     def _deposit_mm2(self, record: SlideRecord) -> float | None:
         if self._settings.source == SIMULATED:
             return simulator.DEPOSIT_MM2
-        deposit = self._settings.deposit
-        return deposit.liquid_mm2 if record.preparation == "liquid" else deposit.conventional_mm2
+        deposit, is_liquid = self._settings.deposit, record.preparation is Preparation.LIQUID
+        return deposit.liquid_mm2 if is_liquid else deposit.conventional_mm2

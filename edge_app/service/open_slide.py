@@ -11,7 +11,7 @@ from edge_app.capture.source import Frame, Origin
 from edge_app.errors import ImageError
 from edge_app.screener import Screener
 from edge_app.slide.progress import Progress
-from edge_app.slide.result import Preparation, SlideResult
+from edge_app.slide.result import SlideResult
 from edge_app.slide.sweep import Sweep
 from edge_app.store import slides
 from edge_app.store.database import Store
@@ -105,6 +105,7 @@ class OpenSlide:
         live = frame.origin is Origin.CAMERA
         if not self.guard.admits(lambda: live and self._sweep.recognises(frame)):
             return False
+        self.interrupted = False
         try:
             self._sweep.feed(frame)
         except ImageError as error:
@@ -122,8 +123,7 @@ class OpenSlide:
     def refresh(self) -> None:
         if self._result is not None:
             return
-        before, self.progress = self.progress, self._sweep.progress()
-        self.interrupted &= self.progress.views == before.views
+        self.progress = self._sweep.progress()
         self.guard.count(self.progress.views)
         idle = self._writing is None or self._writing.done()
         if idle and self._now() - self._saved_at >= _SAVE_EVERY_S:
@@ -164,7 +164,7 @@ def restored_sweep(
     store: Store, record: SlideRecord, screener: Screener, deposit_mm2: float | None
 ) -> tuple[Sweep, bool]:
     """The sweep as it was stored, and whether all of it could be read."""
-    preparation = Preparation(record.preparation)
+    preparation = record.preparation
     try:
         views = slides.views(store, record)
         profile = Profile.from_bytes(next(views, b""))

@@ -10,7 +10,8 @@ from uuid import uuid4
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from edge_app.errors import InputError
-from edge_app.slide.result import SlideResult
+from edge_app.slide.result import Outcome, Preparation, SlideResult
+from edge_app.slide.rule import Priority
 from edge_app.store import clock, files
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
@@ -33,16 +34,16 @@ class SlideRecord(BaseModel):
     """How often the code was corrected."""
     site: str
     device: str
-    preparation: Literal["conventional", "liquid"]
+    preparation: Preparation
     bundle: str
     site_reviewed_slides: int
     calibration: str
     started_at: AwareDatetime
     clock_trusted: bool
     boot_id: str
-    outcome: Literal["review", "no_suspicious_cells", "inadequate"] | None
+    outcome: Outcome | None
     finished_at: AwareDatetime | None
-    priority: Literal["high", "low"] | None
+    priority: Priority | None
     reasons: tuple[str, ...]
     squamous_cells: int
     area_mm2: float

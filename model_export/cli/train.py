@@ -91,7 +91,7 @@ def export(bundle: str, data: tuple[Path, ...], out: Path, um_per_px: float | No
     draft = exporter.load_draft(bundle)
     trial: Trial
     if draft.manifest.screening:
-        from model_export.screening.train import trial as screening_trial
+        from model_export.screening.trial import trial as screening_trial
 
         trial = screening_trial(datasets)
     else:

@@ -1,6 +1,7 @@
 """What every method lets a user set, and how `key=value` becomes a setting."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError
@@ -49,7 +50,11 @@ class _Typed(BaseModel):
 class ScreeningSettings(_Typed):
     effort: PositiveFloat = 1.0
     """Scales the length of training."""
-    folds: int = Field(5, ge=1, le=20)
+    folds: int = Field(5, ge=1, le=5)
+    """How many of the five folds are measured. Each adds a member to the committee."""
+    jobs: int = Field(2, ge=1)
+    paper_out: Path | None = None
+    """Where to write a second bundle, with the `lenet-lsvm` classifier alone."""
 
 
 class Settings(_Typed):

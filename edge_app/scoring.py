@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask, Pixels
-from calibration.scores import logit, recalibrate
+from calibration.scores import logit
 from edge_app.errors import BundleError
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.layers import log_odds, with_odds
 from edge_app.inference.manifest import Manifest, Screening
 from edge_app.steps import run_steps
 from edge_app.vision.nuclei import heat_map, heat_measures, peaks, twins
@@ -23,6 +24,7 @@ OUTLINER = "outliner.tflite"
 NORMAL_COLUMN = 0
 ABNORMAL_COLUMNS = slice(1, -1)
 NOT_A_CELL_COLUMN = len(CLASSES) - 1
+ABNORMAL = np.eye(len(CLASSES), dtype=np.float32)[ABNORMAL_COLUMNS].sum(axis=0)
 
 _BORDER_PX = 2 / UM_PER_PX  # a nucleus centred nearer the edge than 2 µm is mostly outside
 
@@ -68,8 +70,8 @@ def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
         few = {name: value[doubtful] for name, value in first.items()}
         probabilities[doubtful] = run_steps(bundle, screening.second_look, few)["scores"]
     if site := bundle.manifest.site:
-        wanted = recalibrate(abnormality(probabilities), site.slope, site.intercept)
-        return _with_abnormality(probabilities, wanted)
+        wanted = site.slope * log_odds(probabilities, marked=ABNORMAL) + site.intercept
+        return with_odds(probabilities, wanted, marked=ABNORMAL)
     return probabilities
 
 
@@ -86,12 +88,3 @@ def decide(probabilities: Floats, screening: Screening) -> Integers:
     )
     grade = ABNORMAL_COLUMNS.start + probabilities[:, ABNORMAL_COLUMNS].argmax(axis=1)
     return np.select([flagged, discarded], [grade, NOT_A_CELL_COLUMN], NORMAL_COLUMN)
-
-
-def _with_abnormality(probabilities: Floats, wanted: Floats) -> Floats:
-    positive = probabilities.astype(np.float64) + 1e-12
-    abnormal = np.zeros(len(CLASSES), bool)
-    abnormal[ABNORMAL_COLUMNS] = True
-    for columns, share in ((abnormal, wanted), (~abnormal, 1 - wanted)):
-        positive[:, columns] *= (share / positive[:, columns].sum(axis=1))[:, None]
-    return positive

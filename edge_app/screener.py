@@ -10,7 +10,16 @@ from calibration.arrays import Floats, Pixels
 from edge_app.errors import InputError
 from edge_app.field import CLASSES, Cell, Field, Rejection
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import NORMAL_COLUMN, NOT_A_CELL_COLUMN, abnormality, decide, find, observe, score, screening_of
+from edge_app.scoring import (
+    NORMAL_COLUMN,
+    NOT_A_CELL_COLUMN,
+    abnormality,
+    decide,
+    find,
+    observe,
+    score,
+    screening_of,
+)
 from edge_app.selftest import open_tested
 from edge_app.vision.clusters import dense_clusters
 from edge_app.vision.nuclei import heat_at

@@ -18,8 +18,11 @@ from edge_app.vision import cervigram, patches, texture, tissue
 OPS: dict[str, Callable[..., Floats]] = {
     "join": layers.join,
     "mean": layers.mean,
+    "root": layers.root,
     "linear": layers.linear,
     "softmax": layers.softmax,
+    "log_odds": layers.log_odds,
+    "with_odds": layers.with_odds,
     "cascade": layers.cascade,
     "memberships": layers.memberships,
     "boosted_svm": svm.boosted_svm,

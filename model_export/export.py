@@ -25,7 +25,8 @@ from edge_app.inference.bundle import (
 from edge_app.inference.manifest import Manifest
 from edge_app.inference.network import Network
 from edge_app.vision.working import GLASS
-from model_export.quantise import ExportError, FloatNetwork, to_int8, to_onnx
+from model_export.errors import ExportError
+from model_export.quantise import FloatNetwork, to_int8, to_onnx
 
 MIN_AGREEMENT = 0.98
 _EXAMPLE_VALUES = 8_000_000  # kept per network to set its ranges: up to 500 patches, or 50 fields
@@ -36,11 +37,13 @@ Trial = Callable[[Bundle], Floats]
 
 @dataclass(frozen=True)
 class Draft:
-    """A trained model, not yet quantised. Both mappings are keyed by file name in the bundle."""
+    """A trained model, not yet quantised. The mappings are keyed by file name in the bundle."""
 
     manifest: Manifest
     networks: Mapping[str, keras.Model] = field(default_factory=dict)
     arrays: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)
+    int8: Mapping[str, bytes] = field(default_factory=dict)
+    """Copies of networks that were quantised earlier, and stay as they are."""
 
     def in_floats(self) -> Bundle:
         networks = {name: FloatNetwork(model) for name, model in self.networks.items()}
@@ -72,7 +75,12 @@ def quantise(draft: Draft, trial: Trial) -> Quantised:
     floats = draft.in_floats()
     recorders = {name: _Recorder(network) for name, network in floats.networks.items()}
     expected = trial(replace(floats, networks=recorders))
-    files = {name: to_int8(draft.networks[name], seen.examples) for name, seen in recorders.items()}
+    if idle := [name for name, seen in recorders.items() if not seen.examples]:
+        raise InputError(f"no image reaches {idle[0]}, so its int8 ranges are unknown: add more")
+    files = {
+        name: draft.int8.get(name) or to_int8(draft.networks[name], seen.examples)
+        for name, seen in recorders.items()
+    }
     files |= {name: pack_arrays(arrays) for name, arrays in draft.arrays.items()}
     bundle = assemble(draft.manifest, files)
     agreement = float(np.mean(trial(bundle) == expected))

@@ -12,10 +12,7 @@ import onnxruntime
 import tensorflow as tf
 
 from calibration.arrays import Floats, Pixels
-
-
-class ExportError(RuntimeError):
-    """An exported network or array does not do what the trained one does."""
+from model_export.errors import ExportError
 
 
 def as_floats(batch: Pixels | Floats) -> Floats:

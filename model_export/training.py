@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 from joblib import Memory
-from pydantic import JsonValue
 
 from edge_app.inference.bundle import read_bundle, write_bundle
 from model_export import methods
 from model_export.datasets import Dataset, merge
 from model_export.datasets.folds import assign_folds
-from model_export.evaluation.bundles import group_digests, predict
+from model_export.datasets.provenance import provenance
+from model_export.evaluation.bundles import predict
 from model_export.evaluation.metrics import Estimate, estimate
 from model_export.export import Draft, export, labelling
 from model_export.methods import pipeline
@@ -24,23 +25,22 @@ def train(
 ) -> dict[str, Estimate]:
     """Returns the figures on the fifth of the groups that was held out, if one was."""
     everything = merge(datasets)
-    folds = assign_folds(everything.samples, seed=settings.seed) if hold_out else None
-    taught = everything if folds is None else everything.where(folds != 0)
+    is_taught = np.ones(len(everything.samples), bool)
+    if hold_out:
+        is_taught = assign_folds(everything.samples, seed=settings.seed) != 0
+    taught = everything.where(is_taught)
     described = pipeline.describe(method, settings, taught.samples)
     stage = pipeline.fit(method, settings, described.examples(taught, Memory()))
     whole = methods.module(method).features(settings)[0] + stage
-    training: dict[str, JsonValue] = {
-        "data": {dataset.name: dataset.credit for dataset in datasets},
-        "samples": len(taught.samples),
-        "settings": settings.model_dump(mode="json"),
-        "groups": " ".join(sorted(set(group_digests(taught)))),
-    }
+    kept = np.split(is_taught, np.cumsum([len(dataset.samples) for dataset in datasets]))
+    training = provenance(list(map(Dataset.where, datasets, kept)))
+    training["settings"] = settings.model_dump(mode="json")
     manifest = described.completed(stage, taught.classes).model_copy(update={"training": training})
     draft = Draft(manifest, whole.networks, whole.arrays)
     result = export(draft, labelling(described.trial_patches), out)
-    if folds is None:
+    if not hold_out:
         return {}
-    figures = estimate(predict(result.bundle, everything.where(folds == 0)))
+    figures = estimate(predict(result.bundle, everything.where(~is_taught)))
     _record(out, figures)
     return figures
 

@@ -122,7 +122,9 @@ def slide_result(outcome="review", seed=0):
 
 def write_video(path, pictures):
     draft = path.with_name("draft.avi")
-    writer = cv2.VideoWriter(str(draft), cv2.VideoWriter.fourcc(*"MJPG"), 30, pictures[0].shape[1::-1])
+    writer = cv2.VideoWriter(
+        str(draft), cv2.VideoWriter.fourcc(*"MJPG"), 30, pictures[0].shape[1::-1]
+    )
     for rgb in pictures:
         writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     writer.release()

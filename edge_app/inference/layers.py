@@ -16,6 +16,11 @@ def mean(*opinions: Floats) -> Floats:
     return np.asarray(np.mean(opinions, axis=0))
 
 
+def root(features: Floats) -> Floats:
+    """Evens out the long tail of a network's pooled responses."""
+    return np.asarray(np.sqrt(np.maximum(features, 0)))
+
+
 def linear(features: Floats, *, weights: Floats, bias: Floats) -> Floats:
     """Any affine map: a dense layer, standardisation, PCA or LDA, alone or folded together."""
     return np.asarray(features @ weights + bias)
@@ -24,6 +29,17 @@ def linear(features: Floats, *, weights: Floats, bias: Floats) -> Floats:
 def softmax(logits: Floats) -> Floats:
     raised = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def log_odds(scores: Floats, *, marked: Floats) -> Floats:
+    """Of the classes that are marked with 1 against those with 0, as one column."""
+    return np.asarray(np.log((scores @ marked + _TINY) / (scores @ (1 - marked) + _TINY))[:, None])
+
+
+def with_odds(scores: Floats, wanted: Floats, *, marked: Floats) -> Floats:
+    """The same scores, with other `log_odds`. Within either side, the classes keep their shares."""
+    floored = scores + _TINY
+    return softmax(np.log(floored) + marked * (wanted - log_odds(floored, marked=marked)))
 
 
 def cascade(*stages: Floats, routes: Floats) -> Floats:

@@ -56,14 +56,19 @@ def train(
 
     from model_export import methods, training
     from model_export.export import check_destination
-    from model_export.methods.settings import ScreeningSettings
+    from model_export.methods.settings import AdaptSettings, ScreeningSettings
 
     check_destination(out)
-    if method == SCREENING:
+    if start_from:
+        from model_export.screening.adapt import adapt
+
+        chosen = AdaptSettings.parse("screening --from", typed)
+        for name, row in adapt(start_from, datasets, out, chosen.seed, chosen.effort).items():
+            options.show(f"The {name} model, on the groups held out, with 95% intervals", row)
+    elif method == SCREENING:
         from model_export.screening.train import train as train_screening
 
-        chosen = ScreeningSettings.parse(method, typed)
-        train_screening(datasets, out, start_from=start_from, **chosen.model_dump())
+        train_screening(datasets, out, **ScreeningSettings.parse(method, typed).model_dump())
     else:
         settings = methods.module(method).Settings.parse(method, typed)
         if figures := training.train(method, settings, datasets, out, hold_out=not all_data):

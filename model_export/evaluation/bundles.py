@@ -1,6 +1,5 @@
 """Measures a bundle that gives one label per picture."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +10,10 @@ from edge_app.capture.images import read_image
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle
 from edge_app.vision.patches import whole
-from model_export.datasets import Dataset, Sample, merge
+from model_export.datasets import Dataset, Sample
 from model_export.datasets.classes import TWO_CLASSES, decisions, in_two_classes
 from model_export.datasets.patches import read_patches
+from model_export.datasets.provenance import was_trained_on
 from model_export.evaluation import plots
 from model_export.evaluation.metrics import Predictions, bootstrap, confusion, estimate
 from model_export.evaluation.page import Section
@@ -27,11 +27,7 @@ INTERVALS = (
 
 
 def evaluate(bundle: Bundle, dataset: Dataset) -> list[Section]:
-    """Leaves out the groups that the bundle was trained on, unless there are no others."""
-    seen = set(str(bundle.manifest.training.get("groups", "")).split())
-    unseen = dataset.where(digest not in seen for digest in group_digests(merge([dataset])))
-    scope = "groups not trained on" if unseen.samples else "TRAINING DATA, so too good to be true"
-    dataset = unseen if unseen.samples else dataset
+    dataset, scope = unseen_part(bundle, dataset)
     predictions = predict(bundle, dataset)
     text = f"{len(dataset.samples)} samples in {len(set(predictions.groups))} groups. {INTERVALS}"
     sections = [Section(dataset.name, text, {scope: estimate(predictions)})]
@@ -40,6 +36,14 @@ def evaluate(bundle: Bundle, dataset: Dataset) -> list[Section]:
     if masked and any(step.output == "region" for step in bundle.manifest.steps):
         sections += _regions(bundle, masked)
     return sections
+
+
+def unseen_part(bundle: Bundle, dataset: Dataset) -> tuple[Dataset, str]:
+    """Without the groups that the bundle was trained on, unless there are no others; and which."""
+    unseen = dataset.where(~was_trained_on(bundle.manifest, dataset))
+    if unseen.samples:
+        return unseen, "groups not trained on"
+    return dataset, "TRAINING DATA, so too good to be true"
 
 
 def predict(bundle: Bundle, dataset: Dataset) -> Predictions:
@@ -53,11 +57,6 @@ def predict(bundle: Bundle, dataset: Dataset) -> Predictions:
     truth = np.array([classes.index(sample.label) for sample in dataset.samples])
     groups = np.array([sample.group for sample in dataset.samples])
     return Predictions(classes, truth, _output(bundle, dataset.samples, "scores"), groups)
-
-
-def group_digests(dataset: Dataset) -> list[str]:
-    """How a bundle names each sample's group: the name may be a patient's, and bundles travel."""
-    return [hashlib.sha256(sample.group.encode()).hexdigest()[:12] for sample in dataset.samples]
 
 
 def details(title: str, predictions: Predictions) -> Section:

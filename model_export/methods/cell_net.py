@@ -11,7 +11,9 @@ from model_export.methods import settings as base
 from model_export.methods.examples import Examples
 from model_export.methods.kernel_svm import fit_scaling, fit_svm
 from model_export.methods.resnet import load_weights, resnet
-from model_export.methods.stage import Stage, network, step
+from model_export.methods.stage import Stage, in_turns, step
+
+_TURNS = 4
 
 
 class Settings(base.Settings):
@@ -27,10 +29,8 @@ def features(settings: Settings) -> tuple[Stage, list[str]]:
     body = resnet(load_weights(settings.weights), settings.patch_px)
     means = [layers.GlobalAveragePooling2D()(maps) for maps in body.outputs[:3]]
     pooled = keras.Model(body.input, layers.Concatenate()(means))
-    stage = (
-        step("quarter_turns", "patches", output="turns")
-        + network(pooled, "turns", output="resnet")
-        + step("root_of_mean", "resnet", "patches", output="features")
+    stage = in_turns([pooled], "patches", _TURNS, "resnet") + step(
+        "root", "resnet", output="features"
     )
     return stage, ["features"]
 

@@ -47,9 +47,12 @@ class _Typed(BaseModel):
             ) from error
 
 
-class ScreeningSettings(_Typed):
+class AdaptSettings(_Typed):
     effort: PositiveFloat = 1.0
     """Scales the length of training."""
+
+
+class ScreeningSettings(AdaptSettings):
     folds: int = Field(5, ge=1, le=5)
     """How many of the five folds are measured. Each adds a member to the committee."""
     jobs: int = Field(2, ge=1)

@@ -1,6 +1,8 @@
 """A fitted run of steps, and the check that the device computes what was fitted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 
 import keras
 import numpy as np
@@ -40,6 +42,16 @@ def network(model: keras.Model, source: str, output: str) -> Stage:
     return Stage(
         (Step(op="network", inputs=(source,), output=output, file=file),), {}, {file: model}
     )
+
+
+def in_turns(members: Sequence[keras.Model], source: str, turns: int, output: str) -> Stage:
+    """The mean over a patch laid down in several ways. The members take the turns in rotation."""
+    steps, names = [], [f"{output}_{way}" for way in range(turns)]
+    networks = {f"{output}_{index}.tflite": member for index, member in enumerate(members[:turns])}
+    for way, (name, file) in enumerate(zip(names, cycle(networks))):
+        steps.append(Step(op="turn", inputs=(source,), output=f"turn{way}", params={"way": way}))
+        steps.append(Step(op="network", inputs=(f"turn{way}",), output=name, file=file))
+    return Stage(tuple(steps), {}, networks) + step("mean", *names, output=output)
 
 
 def fit_probabilities(

@@ -16,8 +16,8 @@ _QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)  # o
 class Augmenter:
     """A seeded source of random views. Lengths are in working pixels."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, rng: np.random.Generator, strength: float = 1.0) -> None:
+        self.rng, self._strength = rng, strength
         self._noise = rng.standard_normal(2**21, np.float32)  # drawing it anew would dominate
 
     def placement(self, centre: Floats, side_px: int, zoom: float = 0.12) -> Floats:
@@ -32,7 +32,7 @@ class Augmenter:
 
     def photograph(self, image: Pixels) -> Pixels:
         """Restains in optical density, then adds the blur, flare, noise and JPEG of a camera."""
-        strength = min(1.0, self.rng.uniform(0.1, 1.5))
+        strength = self._strength * min(1.0, self.rng.uniform(0.1, 1.5))
         depth, curve, hue, saturation, light = (strength * self.rng.uniform(-1, 1, 5)).tolist()
         blur, flare, noise, chance, quality = self.rng.random(5).tolist()
         tint = strength * self.rng.standard_normal((3, 4))
@@ -58,7 +58,9 @@ class Augmenter:
     def crop(self, patch: Pixels) -> Pixels:
         """As a close crop of one cell reaches the networks: whitened on its own, laid on glass."""
         reach = self.rng.uniform(11, 30) * self.rng.uniform(0.75, 1.25, (2, 2))
-        (top, left), (bottom, right) = np.maximum(len(patch) / 2 + reach * [[-1], [1]], 0).astype(int)
+        (top, left), (bottom, right) = np.maximum(len(patch) / 2 + reach * [[-1], [1]], 0).astype(
+            int
+        )
         inside = patch[top:bottom, left:right]
         cropped = np.full_like(patch, GLASS)
         cropped[top:bottom, left:right] = whiten(inside, white_level(inside))

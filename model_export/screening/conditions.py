@@ -11,7 +11,7 @@ from edge_app.capture.images import read_image
 from edge_app.vision.working import UM_PER_PX
 from model_export.datasets import Sample
 from model_export.screening.augment import recompress
-from model_export.screening.scenes import class_index, scale_of
+from model_export.screening.scenes import class_indices, scale_of
 
 AS_TAKEN = "as taken"
 
@@ -63,5 +63,4 @@ def view_of(samples: Sequence[Sample], condition: str = AS_TAKEN) -> View:
     rng = np.random.default_rng(list(first.path.name.encode()))
     rgb, true, stated = CONDITIONS[condition](read_image(first.path), scale, rng)
     points = (np.array([sample.point for sample in samples]) + 0.5) * scale
-    labels = np.array([class_index(sample.label) for sample in samples])
-    return View(first.group, rgb, true, stated, points, labels, condition)
+    return View(first.group, rgb, true, stated, points, class_indices(samples), condition)

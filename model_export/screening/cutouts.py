@@ -47,7 +47,9 @@ _ORANGE, _RED = (0.2, 1.05, 1.75), (0.35, 1.45, 1.2)
 # Like parabasal and metaplastic cells: a bland nucleus in little, dense, cyanophilic cytoplasm.
 BENIGN = Recipe((1.0, 1.7), (7.5, 12.5), (0.01, 0.08), (0.2, 0.8), (0.2, 1.0), (_GREEN, _LILAC))
 # Like dyskeratotic cells: a dark nucleus in a small, angular, keratinised cell.
-KERATINISED = Recipe((0.45, 0.9), (11.0, 17.0), (0.03, 0.15), (0.6, 1.7), (0.3, 1.0), (_ORANGE, _RED))
+KERATINISED = Recipe(
+    (0.45, 0.9), (11.0, 17.0), (0.03, 0.15), (0.6, 1.7), (0.3, 1.0), (_ORANGE, _RED)
+)
 DYSPLASTIC = Recipe((0.65, 1.05), (9.0, 16.0), (0.01, 0.12), (0.9, 1.4), (0.0, 0.5))
 DEBRIS = Recipe((0.7, 1.2), (5.0, 12.0), (0.05, 0.25), (0.5, 1.3), (0.2, 2.0))
 

@@ -9,7 +9,7 @@ from edge_app.field import CLASSES, Field
 from edge_app.inference.manifest import SlideRule
 from edge_app.scoring import abnormality
 from edge_app.screener import Screener
-from model_export.evaluation.metrics import Estimate, bootstrap
+from model_export.evaluation.metrics import Estimate
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS, view_of
 from model_export.screening.finds import Finds, pooled
 from model_export.screening.fold import Fold
@@ -20,6 +20,7 @@ from model_export.screening.measures import (
     field_measures,
     slide_scores,
 )
+from model_export.screening.outlining import outline_dice
 from model_export.screening.recipes import ABLATIONS, Recipe
 from model_export.screening.slide_rule import simulate
 from model_export.screening.tuning import tune
@@ -53,8 +54,7 @@ def figures(screened: Screened, folds: Sequence[Fold], rule: SlideRule) -> dict[
         "simulated_from_cells": {name: len(cells) for name, cells in vars(scores).items()},
     }
     if overlaps := [pair for fold in folds for pair in fold.overlaps]:
-        groups, dice = map(np.array, zip(*overlaps, strict=True))
-        found |= bootstrap(lambda rows: {"outline_dice": dice[rows].mean()}, groups)
+        found |= outline_dice(overlaps)
     return {name: plain(value) for name, value in found.items()}
 
 

@@ -37,9 +37,7 @@ class Fold:
         return replace(assemble(draft.manifest, self.files), arrays=draft.arrays)
 
 
-def all_opinions(
-    trainer: Trainer, members: Sequence[keras.Model], fusions: Iterable[str]
-) -> Stage:
+def all_opinions(trainer: Trainer, members: Sequence[keras.Model], fusions: Iterable[str]) -> Stage:
     features = opinions.features(trainer.cnn(), trainer.lenet())
     return (
         Stage(networks={DETECTOR: trainer.detector, OUTLINER: trainer.outliner()})

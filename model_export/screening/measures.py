@@ -94,7 +94,9 @@ def field_measures(fields: Sequence[Tally]) -> dict[str, float]:
 
 def calibration_error(fields: Sequence[Tally]) -> float:
     """Over ten bands of score: how far the share of hits lies from the mean score."""
-    scores, hits = (np.concatenate([getattr(f, name) for f in fields]) for name in ("scores", "hits"))
+    scores, hits = (
+        np.concatenate([getattr(f, name) for f in fields]) for name in ("scores", "hits")
+    )
     gaps = np.bincount(np.minimum(scores * 10, 9).astype(int), hits - scores, minlength=10)
     return float(np.abs(gaps).sum() / max(len(scores), 1))
 

@@ -22,7 +22,9 @@ def imagenet_weights() -> dict[str, Floats]:
     try:
         return load_file(hf_hub_download(WEIGHTS, "model.safetensors"))
     except OSError as error:
-        raise InputError(f"cannot fetch {WEIGHTS} from Hugging Face: is there a network?") from error
+        raise InputError(
+            f"cannot fetch {WEIGHTS} from Hugging Face: is there a network?"
+        ) from error
 
 
 def mobilenet(weights: Mapping[str, Floats]) -> keras.Model:
@@ -46,7 +48,9 @@ def mobilenet(weights: Mapping[str, Floats]) -> keras.Model:
     x = layers.Rescaling(1 / _SPREAD, -_MEAN / _SPREAD)(patch)
     x = layers.ReLU(_CEILING)(convolve(x, "conv_stem", "bn1", stride=2))
     for block, stride in (("0.0", 2), ("0.1", 1), ("1.0", 2), ("1.1", 1)):
-        x = layers.ReLU(_CEILING)(convolve(x, f"blocks.{block}.conv", f"blocks.{block}.bn1", stride))
+        x = layers.ReLU(_CEILING)(
+            convolve(x, f"blocks.{block}.conv", f"blocks.{block}.bn1", stride)
+        )
     for index in range(_BOTTLENECKS):
         y = x
         for part in ("dw_start", "pw_exp", "dw_mid", "pw_proj"):

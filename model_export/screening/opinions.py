@@ -12,11 +12,12 @@ from edge_app.steps import run_steps
 from edge_app.vision.patches import PATCH_PX
 from model_export.methods.fusion import fit_fusion
 from model_export.methods.lenet import cut_at
-from model_export.methods.stage import Stage, network, step
+from model_export.methods.stage import Stage, in_turns, network, step
 from model_export.quantise import FloatNetwork
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, without_head
 
+COMMITTEE = "committee_logits"
 TURNS = 5
 """The committee has a member per fold, and each sees a patch turned another way."""
 
@@ -46,14 +47,8 @@ def features(cnn: keras.Model, lenet: keras.Model) -> Stage:
 
 
 def committee(members: Sequence[keras.Model]) -> Stage:
-    """Ends in `committee_logits`, the members' mean. One member alone takes every turn."""
-    steps, names = [], [f"turn{turn}_logits" for turn in range(TURNS)]
-    for turn, name in enumerate(names):
-        turned, file = f"turn{turn}", f"mobilenet{turn % len(members)}.tflite"
-        steps.append(Step(op="turn", inputs=("standard",), output=turned, params={"way": turn}))
-        steps.append(Step(op="network", inputs=(turned,), output=name, file=file))
-    networks = {f"mobilenet{index}.tflite": member for index, member in enumerate(members[:TURNS])}
-    return Stage(tuple(steps), {}, networks) + step("mean", *names, output="committee_logits")
+    """Ends in `COMMITTEE`, the members' mean. One member alone takes every turn."""
+    return in_turns(members, "standard", TURNS, COMMITTEE)
 
 
 def fusions(stage: Stage, pool: Pool, names: Iterable[str], effort: float, seed: int) -> Stage:

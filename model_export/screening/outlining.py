@@ -19,6 +19,7 @@ from edge_app.vision.working import on_glass, prepare
 from model_export.datasets import Sample
 from model_export.datasets.published import herlev_masks
 from model_export.descent import descend
+from model_export.evaluation.metrics import Estimate, bootstrap
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import Scene, scale_of
@@ -76,6 +77,11 @@ def outline_overlaps(bundle: Bundle, cells: Sequence[Sample]) -> list[tuple[str,
         corners = outline(bundle.networks[OUTLINER], image, centre).corners[0] - _MARGIN_PX
         overlaps.append((cell.group, _dice(frame.to_source(corners), nucleus)))
     return overlaps
+
+
+def outline_dice(overlaps: Sequence[tuple[str, float]]) -> dict[str, Estimate]:
+    groups, dice = map(np.array, zip(*overlaps, strict=True))
+    return bootstrap(lambda rows: {"outline_dice": dice[rows].mean()}, groups)
 
 
 def _dice(corners: Floats, mask: Mask) -> float:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
-from pydantic import JsonValue
 from tqdm import tqdm
 
 from calibration.arrays import Floats, Integers, Mask, Pixels
@@ -16,10 +16,9 @@ from edge_app.capture.images import read_image
 from edge_app.errors import InputError
 from edge_app.field import CLASSES, NORMAL, NOT_A_CELL
 from edge_app.vision.working import resample, white_level, whiten
-from model_export.datasets import Dataset, Sample, merge
+from model_export.datasets import Dataset, Sample
 from model_export.datasets.folds import assign_folds
 from model_export.datasets.published import herlev_masks
-from model_export.evaluation.bundles import group_digests
 
 STORED_UM_PER_PX = 0.5  # a little finer than the working scale, so augmentation can zoom in
 FOLDS = 5
@@ -33,7 +32,7 @@ _MIN_FIELD_UM = 120
 _BTTFA_UM_PER_PX = 0.8  # not published; it makes the median nucleus, 9 px, 7 µm wide
 _BETHESDA_OF = {
     **{name.lower(): name for name in CLASSES},
-    **dict.fromkeys(["normal", "normal_columnar", "normal_intermediate"], NORMAL),
+    **dict.fromkeys(["normal", "nl", "normal_columnar", "normal_intermediate"], NORMAL),
     **dict.fromkeys(["normal_superficiel", "superficial-intermediate"], NORMAL),
     **dict.fromkeys(["parabasal", "metaplastic"], NORMAL),
     **dict.fromkeys(["light_dysplastic", "koilocytotic", "dyskeratotic"], "LSIL"),
@@ -70,10 +69,10 @@ def is_abnormal(labels: Integers) -> Mask:
     return np.asarray((labels != NORMAL_INDEX) & (labels < NOT_A_CELL_INDEX))
 
 
-def class_index(label: str) -> int:
-    if label.lower() not in _BETHESDA_OF:
-        raise InputError(f"a screener cannot learn the label {label!r}; use {', '.join(CLASSES)}")
-    return CLASSES.index(_BETHESDA_OF[label.lower()])
+def class_indices(samples: Sequence[Sample]) -> Integers:
+    if unknown := [s.label for s in samples if s.label.lower() not in _BETHESDA_OF]:
+        raise InputError(f"a screener knows no label {unknown[0]!r}; use {', '.join(CLASSES)}")
+    return np.array([CLASSES.index(_BETHESDA_OF[sample.label.lower()]) for sample in samples])
 
 
 def by_image(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
@@ -89,19 +88,22 @@ def scale_of(sample: Sample) -> float:
     return sample.um_per_px
 
 
+def is_large(sample: Sample) -> bool:
+    """Whether its image shows more than one cell and its surroundings."""
+    with Image.open(sample.path) as image:
+        return min(image.size) * scale_of(sample) > _MIN_FIELD_UM
+
+
 def is_whole_field(samples: Sequence[Sample]) -> bool:
     """A reviewer's picture of one cell has a point too, but says nothing about its neighbours."""
-    if samples[0].point is None:
-        return False
-    with Image.open(samples[0].path) as image:
-        return min(image.size) * scale_of(samples[0]) > _MIN_FIELD_UM
+    return samples[0].point is not None and is_large(samples[0])
 
 
-def load_scenes(datasets: Sequence[Dataset], seed: int = 0) -> list[Scene]:
+def load_scenes(datasets: Sequence[Dataset], seed: int = 0, folds: int = FOLDS) -> list[Scene]:
     scenes = []
     for dataset in datasets:
-        folds = assign_folds(dataset.samples, FOLDS, seed)
-        fold_of = {s.path: int(fold) for s, fold in zip(dataset.samples, folds, strict=True)}
+        split = assign_folds(dataset.samples, folds, seed) if folds > 1 else repeat(0)
+        fold_of = {s.path: int(fold) for s, fold in zip(dataset.samples, split, strict=False)}
         images = by_image(dataset.samples)
         read = {"herlev": _masked_cell, "bttfa": _masked_field}.get(dataset.name, _marked)
         for path in tqdm(images, f"reading {dataset.name}", leave=False):
@@ -115,7 +117,7 @@ def _marked(samples: Sequence[Sample], fold: int) -> Scene:
     image, zoom = _stored(first.path, scale_of(first))
     middle = np.array(image.shape[1::-1]) * zoom / 2
     points = (np.array([s.point or middle for s in samples]) + 0.5) / zoom - 0.5
-    labels = np.array([class_index(s.label) for s in samples])
+    labels = class_indices(samples)
     return Scene(samples, image, points, labels, fold, is_whole_field(samples))
 
 
@@ -125,7 +127,7 @@ def _masked_cell(samples: Sequence[Sample], fold: int) -> Scene:
     nucleus, cytoplasm = (_fitted(mask, image) for mask in herlev_masks(Path(str(sample.mask))))
     moments = cv2.moments(nucleus)
     point = np.array([[moments["m10"], moments["m01"]]]) / moments["m00"]
-    labels = np.array([class_index(sample.label)])
+    labels = class_indices(samples)
     return Scene(samples, image, point, labels, fold, False, nucleus, nucleus + cytoplasm)
 
 
@@ -146,13 +148,3 @@ def _stored(path: Path, um_per_px: float) -> tuple[Pixels, Floats]:
 
 def _fitted(mask: Mask, image: Pixels) -> Floats:
     return cv2.resize(mask.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_AREA)
-
-
-def provenance(datasets: Sequence[Dataset]) -> dict[str, JsonValue]:
-    """What a manifest says of its training data."""
-    everything = merge(datasets)
-    return {
-        "data": {dataset.name: dataset.credit for dataset in datasets},
-        "samples": len(everything.samples),
-        "groups": " ".join(sorted(set(group_digests(everything)))),
-    }

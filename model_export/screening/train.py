@@ -15,14 +15,14 @@ from tqdm import tqdm
 from edge_app.errors import InputError
 from edge_app.field import Field
 from model_export.datasets import Dataset
+from model_export.datasets.provenance import provenance
 from model_export.export import check_destination, export
 from model_export.screening import recipes
-from model_export.screening.adapt import adapt
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS
 from model_export.screening.figures import ablation, figures, screen_folds
 from model_export.screening.fold import all_opinions, run_fold
 from model_export.screening.measures import Comparison
-from model_export.screening.scenes import FOLDS, Scene, is_abnormal, load_scenes, provenance
+from model_export.screening.scenes import FOLDS, Scene, is_abnormal, load_scenes
 from model_export.screening.trainer import Trainer
 from model_export.screening.trial import trial
 from model_export.screening.tuning import tune
@@ -39,12 +39,8 @@ def train(
     folds: int = FOLDS,
     jobs: int = 2,
     paper_out: Path | None = None,
-    start_from: str | None = None,
 ) -> None:
     """`paper_out` gets a second bundle: the paper's classifier alone behind the same detector."""
-    if start_from:
-        adapt(start_from, datasets, out, seed, effort)
-        return
     if paper_out:
         check_destination(paper_out)
     scenes = load_scenes(datasets, seed)
@@ -58,7 +54,9 @@ def train(
 
     members = [work / f"fold{index}" / "mobilenet.keras" for index in range(folds)]
     committee = [keras.saving.load_model(path, compile=False) for path in members]
-    opinions = all_opinions(Trainer(scenes, effort, seed, work / "all"), committee, ["svm", "paper"])
+    opinions = all_opinions(
+        Trainer(scenes, effort, seed, work / "all"), committee, ["svm", "paper"]
+    )
     training: dict[str, JsonValue] = {
         **provenance(datasets),
         "settings": {"seed": seed, "effort": effort, "folds": folds},

@@ -133,5 +133,7 @@ def test_newer_or_huge_profile_is_refused(monkeypatch):
 
 
 def test_profile_of_the_first_format_still_opens():
-    text = b'{"format":1,"objective":"10x","um_per_px":0.62,"flat":null,"exposure":{"time_s":0.001}}'
+    text = (
+        b'{"format":1,"objective":"10x","um_per_px":0.62,"flat":null,"exposure":{"time_s":0.001}}'
+    )
     assert Profile.from_bytes(zlib.compress(text)).exposure.max_speed_mm_s == 2

@@ -126,7 +126,10 @@ def test_plain_grey_jpeg_is_whole(file):
 
 @given(kind=st.sampled_from(sorted(EXACT | LOSSY)), seed=st.integers(0, 10**6))
 def test_damaged_file_gives_an_image_or_one_line(file, kind, seed):
-    data, random = np.frombuffer((EXACT | LOSSY)[kind], np.uint8).copy(), np.random.default_rng(seed)
+    data, random = (
+        np.frombuffer((EXACT | LOSSY)[kind], np.uint8).copy(),
+        np.random.default_rng(seed),
+    )
     data[random.integers(-200, 200, 4)] = random.integers(256, size=4)
     path = file(data.tobytes())
     for page in pages(path):

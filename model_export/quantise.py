@@ -28,8 +28,12 @@ class FloatNetwork:
         self._call = tf.function(lambda x: model(x, training=False), input_signature=signature)
 
     def __call__(self, batch: Pixels | Floats) -> Floats:
-        parts = [self._call(as_floats(batch[i : i + 64])) for i in range(0, len(batch), 64)]
-        return np.concatenate(parts).astype(np.float32)
+        return np.concatenate([self._run(batch[i : i + 64]) for i in range(0, len(batch), 64)])
+
+    def _run(self, batch: Pixels | Floats) -> Floats:
+        # Without AVX-512, TensorFlow's oneDNN takes 300 times as long for one image as for two.
+        padded = np.repeat(batch, 2, axis=0) if len(batch) == 1 else batch
+        return np.asarray(self._call(as_floats(padded)), np.float32)[: len(batch)]
 
 
 def to_int8(model: keras.Model, examples: Sequence[Pixels | Floats]) -> bytes:
@@ -54,7 +58,7 @@ def to_int8(model: keras.Model, examples: Sequence[Pixels | Floats]) -> bytes:
 def to_onnx(model: keras.Model, example: Pixels | Floats, path: Path) -> None:
     """Writes an ONNX copy, and checks it against Keras in ONNX Runtime."""
     batch = as_floats(example[None])
-    expected = np.asarray(model(batch, training=False))
+    expected = FloatNetwork(model)(batch)
     with _quietly():
         model.export(path, format="onnx", verbose=False)
     session = onnxruntime.InferenceSession(path)

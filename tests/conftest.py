@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, a process to a core.
+for library in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+    os.environ.setdefault(library, "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +20,10 @@ def data():
         pytest.skip("set PAPSCREEN_DATA to the folder of real images")
     assert folder and Path(folder).is_dir(), "PAPSCREEN_DATA must name the folder of real images"
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def screener():
+    from edge_app import Screener
+
+    return Screener.load()

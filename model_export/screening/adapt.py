@@ -81,7 +81,7 @@ def _without_site(draft: Draft, name: str) -> Draft:
     """An earlier adaptation and calibration are made anew, not built upon."""
     screening = screening_of(draft.manifest)
     if f"{COMMITTEE}_0.tflite" not in draft.networks:
-        raise InputError(f"{name} has no MobileNet to adapt: start from a screening bundle")
+        raise InputError(f"{name} has no CNN to adapt: start from a bundle of `train screening`")
     steps = [
         s
         for s in screening.second_look

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from calibration.arrays import Floats
+from calibration.arrays import Floats, Mask
 from edge_app.vision.working import GLASS
 from model_export.screening.augment import view
+from model_export.screening.debris import clump
 from model_export.screening.scenes import (
     NORMAL_INDEX,
     NOT_A_CELL_INDEX,
@@ -58,7 +59,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 60, endpoint=False)
 
 
 def cutouts(fields: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
-    """Per field, a few single cells of each recipe. A cell keeps its label."""
+    """Per field, a few single cells of each recipe, and some debris. A cell keeps its label."""
     made = []
     for field in fields:
         alone = _clearance_um(field.points, field.points, rank=1) > 14
@@ -71,6 +72,8 @@ def cutouts(fields: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
                 made.append(_cutout(field, field.points[i], field.labels[i], recipe, rng))
         for point in _dark_unmarked_places(field, rng)[:4]:
             made.append(_cutout(field, point, NOT_A_CELL_INDEX, DEBRIS, rng))
+        for density in (clump(rng) for _ in range(10)):
+            made.append(_single(field, density, density.max(axis=2) > 0.01, NOT_A_CELL_INDEX))
     return made
 
 
@@ -111,12 +114,16 @@ def _cutout(
     density = rng.uniform(*recipe.contrast) * density
     density += rng.uniform(*recipe.cytoplasm_density) * hue / hue.mean()
     edge = cv2.GaussianBlur(inside, (0, 0), rng.uniform(0.7, 2.2))
-    image = GLASS * np.exp(-density.clip(0) * edge[..., None])
+    covered = cv2.dilate(inside, np.ones((7, 7), np.uint8)) > 0
+    return _single(field, density.clip(0) * edge[..., None], covered, label)
+
+
+def _single(field: Scene, density: Floats, covered: Mask, label: int) -> Scene:
     return replace(
         field,
-        image=image.astype(np.uint8),
-        points=middle[None],
+        image=(GLASS * np.exp(-density)).astype(np.uint8),
+        points=np.full((1, 2), (len(density) - 1) / 2),
         labels=np.array([label]),
         is_field=False,
-        cell=cv2.dilate(inside, np.ones((7, 7), np.uint8)),
+        cell=covered.astype(np.float32),
     )

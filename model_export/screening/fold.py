@@ -37,13 +37,14 @@ class Fold:
         return replace(assemble(draft.manifest, self.files), arrays=draft.arrays)
 
 
-def all_opinions(trainer: Trainer, members: Sequence[keras.Model], fusions: Iterable[str]) -> Stage:
+def all_opinions(trainer: Trainer, others: Sequence[keras.Model], fusions: Iterable[str]) -> Stage:
+    """`others` join the trainer's own CNN in the committee."""
     features = opinions.features(trainer.cnn(), trainer.lenet())
     return (
         Stage(networks={DETECTOR: trainer.detector, OUTLINER: trainer.outliner()})
         + features
         + opinions.fusions(features, trainer.pool, fusions, trainer.effort, trainer.seed)
-        + opinions.committee(members)
+        + opinions.committee([trainer.cnn(), *others])
     )
 
 
@@ -51,7 +52,7 @@ def run_fold(scenes: Sequence[Scene], index: int, effort: float, seed: int, work
     taught = [scene for scene in scenes if scene.fold != index]
     unseen = [scene for scene in scenes if scene.fold == index]
     trainer = Trainer(taught, effort, seed + 1 + index, work / f"fold{index}")
-    stage = all_opinions(trainer, [trainer.mobilenet()], opinions.FUSIONS)
+    stage = all_opinions(trainer, [], opinions.FUSIONS)
     examples = Dataset("", tuple(sample for scene in taught for sample in scene.samples))
     result = quantise(probe(stage), trial([examples]))
 

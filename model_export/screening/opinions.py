@@ -18,8 +18,8 @@ from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, without_head
 
 COMMITTEE = "committee_logits"
-TURNS = 5
-"""The committee has a member per fold, and each sees a patch turned another way."""
+TURNS = 6
+"""The committee is the final CNN and that of each fold. Each sees a patch turned another way."""
 
 _TEXTURE = ("haralick", "gabor", "lbp")
 FUSIONS = {

@@ -96,7 +96,7 @@ ABLATIONS = {
     "without LDA and boosted SVM": Recipe(_QUICK, (*_QUICK, "committee_logits")),
     "without texture features": Recipe(_QUICK, (*_QUICK, "committee_logits", "untextured_logits")),
     "without LeNet-5": Recipe(_QUICK, (*_QUICK, "committee_logits", "lenetless_logits")),
-    "without MobileNet": Recipe(_QUICK, (*_QUICK, "svm_logits")),
+    "without the committee": Recipe(_QUICK, (*_QUICK, "svm_logits")),
     "without nuclear measurements": Recipe(
         ("cnn_logits", "heat"), ("cnn_logits", "heat", "committee_logits", "svm_logits")
     ),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 from pydantic import JsonValue
 from tqdm import tqdm
 
@@ -20,7 +20,7 @@ from model_export.export import check_destination, export
 from model_export.screening import recipes
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS
 from model_export.screening.figures import ablation, figures, screen_folds
-from model_export.screening.fold import all_opinions, run_fold
+from model_export.screening.fold import Fold, all_opinions, run_fold
 from model_export.screening.measures import Comparison
 from model_export.screening.scenes import FOLDS, Scene, is_abnormal, load_scenes
 from model_export.screening.trainer import Trainer
@@ -28,6 +28,7 @@ from model_export.screening.trial import trial
 from model_export.screening.tuning import tune
 
 PAPER = "lenet-lsvm"
+_FINAL_EFFORT = 2  # the networks that are shipped learn for longer than those of the folds
 _DISCARD_MARGIN = 0.15
 
 
@@ -47,15 +48,16 @@ def train(
     _check(scenes, folds)
     work = out.with_name(f"{out.name}.work") / _digest(scenes, seed, effort)
 
-    tasks = [delayed(run_fold)(scenes, index, effort, seed, work) for index in range(folds)]
-    tasks.append(delayed(_train_on_all)(scenes, effort, seed, work))
+    final_effort = _FINAL_EFFORT * effort
+    tasks = [delayed(_train_on_all)(scenes, final_effort, seed, work)]
+    tasks += [delayed(_kept_fold)(scenes, index, effort, seed, work) for index in range(folds)]
     results = Parallel(jobs, return_as="generator")(tasks)
-    *tested, _ = tqdm(results, "folds, then all the data", len(tasks))
+    _, *tested = tqdm(results, "all the data, and the folds", len(tasks))
 
-    members = [work / f"fold{index}" / "mobilenet.keras" for index in range(folds)]
+    members = [work / f"fold{index}" / "cnn.keras" for index in range(folds)]
     committee = [keras.saving.load_model(path, compile=False) for path in members]
     opinions = all_opinions(
-        Trainer(scenes, effort, seed, work / "all"), committee, ["svm", "paper"]
+        Trainer(scenes, final_effort, seed, work / "all"), committee, ["svm", "paper"]
     )
     training: dict[str, JsonValue] = {
         **provenance(datasets),
@@ -79,10 +81,16 @@ def train(
 
 
 def _train_on_all(scenes: Sequence[Scene], effort: float, seed: int, work: Path) -> None:
-    """All but a MobileNet: the folds' own make up the committee."""
     trainer = Trainer(scenes, effort, seed, work / "all")
     for train_one in (trainer.outliner, trainer.cnn, trainer.lenet):
         train_one()
+
+
+def _kept_fold(scenes: Sequence[Scene], index: int, effort: float, seed: int, work: Path) -> Fold:
+    """`work` is named after the scenes and settings, so the index alone tells folds apart."""
+    kept = Memory(work, verbose=0).cache(run_fold, ignore=["scenes", "work"])
+    fold: Fold = kept(scenes, index, effort, seed, work)
+    return fold
 
 
 def _check(scenes: Sequence[Scene], folds: int) -> None:

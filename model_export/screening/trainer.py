@@ -1,4 +1,4 @@
-"""Trains the screener's five networks on one set of scenes."""
+"""Trains the screener's four networks on one set of scenes."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,11 +17,10 @@ from model_export.screening.cells import Pool, train_classifier, with_head
 from model_export.screening.collage import collages
 from model_export.screening.cutouts import cutouts
 from model_export.screening.detection import false_finds, train_detector
-from model_export.screening.mobilenet import imagenet_weights, mobilenet
 from model_export.screening.outlining import train_outliner
 from model_export.screening.scenes import Scene
 
-_STEPS = {"detector": 8000, "outliner": 2000, "cnn": 4000, "mobilenet": 4000, "lenet": 1000}
+_STEPS = {"detector": 6000, "outliner": 1200, "cnn": 4000, "lenet": 500}
 _MIN_STEPS = 40
 
 
@@ -46,10 +45,10 @@ class Trainer:
         self.pool = Pool(
             [
                 (graded, 0.44),
-                (mined, 0.20),
+                (mined, 0.19),
                 (pasted, 0.12),
                 (singles, 0.03),
-                (pasted_made, 0.15),
+                (pasted_made, 0.16),
                 (made, 0.06),
             ]
         )
@@ -60,11 +59,6 @@ class Trainer:
 
     def cnn(self) -> keras.Model:
         return self._classifier("cnn", lambda: with_head(networks.small_cnn()), rate=5e-3)
-
-    def mobilenet(self) -> keras.Model:
-        return self._classifier(
-            "mobilenet", lambda: with_head(mobilenet(imagenet_weights())), rate=2e-3
-        )
 
     def lenet(self) -> keras.Model:
         return self._classifier("lenet", lambda: lenet5(len(CLASSES)), rate=3e-3, in_grey=True)

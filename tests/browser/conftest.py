@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -13,7 +15,10 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium") or playwright.chromium.executable_path
+        if not (Path(program).exists() or os.environ.get("CI")):
+            pytest.skip("install Chromium, or run `playwright install chromium`")
+        chromium = playwright.chromium.launch(executable_path=program)
         yield chromium
         chromium.close()
 

@@ -1,0 +1,97 @@
+"""Training, adapting and evaluating a screener, on a little real data."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from edge_app import Screener
+from edge_app.capture.images import read_image
+from edge_app.inference.bundle import read_bundle
+from model_export import export
+from model_export.datasets import load
+from model_export.screening import adapt, opinions, trainer
+from model_export.screening.scenes import load_scenes
+from model_export.screening.train import train
+
+
+def few(dataset, count):
+    """Every sample of some of the images."""
+    paths = sorted({sample.path for sample in dataset.samples})
+    chosen = set(paths[:: len(paths) // count])
+    return dataset.where(sample.path in chosen for sample in dataset.samples)
+
+
+def as_table(dataset, folder):
+    folder.mkdir()
+    with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as table:
+        rows = [
+            (s.path, s.label, s.group, *(s.point or "  "), s.um_per_px) for s in dataset.samples
+        ]
+        csv.writer(table).writerows([("path", "label", "group", "x", "y", "um_per_px"), *rows])
+    return folder
+
+
+def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_path, monkeypatch):
+    # So short a training leaves most cells at the threshold, where int8 and float must differ.
+    monkeypatch.setattr(export, "MIN_AGREEMENT", 0.5)
+    monkeypatch.setattr(trainer, "_STEPS", dict.fromkeys(trainer._STEPS, 0) | {"detector": 10_000})
+    monkeypatch.setattr(opinions, "_FUSION_PATCHES", 3000)
+    datasets = [few(load(data / "cric"), 20), few(load(data / "herlev"), 60)]
+    train(datasets, tmp_path / "new", effort=0.01, folds=1, jobs=1)
+    screener = Screener.load(tmp_path / "new")
+    assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25).cells
+    figures = screener.bundle.manifest.figures
+    assert figures["fields"]["as taken"]["detection_f1"]["value"] > 0.1
+    assert "without LeNet-5" in figures["ablation_ap"]
+    assert (tmp_path / "new.float/detector.onnx").exists()
+
+
+def test_every_copy_of_a_group_lies_in_one_fold(data):
+    scenes = load_scenes([few(load(data / "herlev"), 120)])
+    assert len({(s.source.group, s.fold) for s in scenes}) == len({s.source.group for s in scenes})
+
+
+def test_evaluation_takes_marked_fields_graded_fields_and_single_cells(lab, data, tmp_path):
+    counts = {"cric": 4, "lbc": 12, "sipakmed": 40}
+    tables = [as_table(few(load(data / n), count), tmp_path / n) for n, count in counts.items()]
+    printed = lab("evaluate", "screening", *tables, "--um-per-px=0.47", "--out", tmp_path).stdout
+    assert "cric, TRAINING DATA" in printed and "lbc, groups not trained on: fields" in printed
+    for measure in ("abnormal_cell_ap", "H-mean", "AUC", "missed or discarded"):
+        assert measure in printed
+
+
+@pytest.fixture
+def site(data, tmp_path):
+    return as_table(few(load(data / "sipakmed"), 160), tmp_path / "site")
+
+
+def test_adapting_helps_at_the_site_and_leaves_the_other_networks(lab, site, tmp_path):
+    out = tmp_path / "adapted"
+    lab("train", "screening", site, "--from=screening", "--out", out, "--set=effort=0.15")
+    (old, old_files), (new, new_files) = read_bundle("screening"), read_bundle(out)
+    figures = new.figures["held_out"]
+    assert figures["new"]["AUC"]["value"] > figures["old"]["AUC"]["value"]
+    assert all(new_files[name] == old_files[name] for name in old_files if "tflite" in name)
+    assert set(new.training["data"]) == {*old.training["data"], "site"}
+
+
+def test_adapted_model_that_is_worse_is_not_written(lab, site, tmp_path, monkeypatch):
+    def turned_round(opinions, abnormal):
+        arrays = {"weights": np.array([[-1.0], [0.0]]), "bias": np.zeros(1)}
+        return adapt.step("linear", "site_both", output="site_odds", **arrays)
+
+    monkeypatch.setattr(adapt, "_weighing", turned_round)
+    monkeypatch.setattr(adapt, "_fine_tuned", lambda parent, *_: parent)
+    monkeypatch.setattr(
+        adapt, "quantise", lambda draft, _: export.Quantised(draft.in_floats(), {}, 1, {})
+    )
+    with pytest.raises(export.ExportError, match="worse"):
+        adapt.adapt("screening", [load(site)], tmp_path / "worse", 0, 1)
+    assert not (tmp_path / "worse").exists()
+
+
+def test_too_few_cells_to_adapt_on_are_refused(lab, data, tmp_path):
+    site = as_table(few(load(data / "sipakmed"), 20), tmp_path / "site")
+    words = ["train", "screening", site, "--from=screening", "--out", tmp_path / "out"]
+    assert "too few new abnormal cells" in lab(*words, status=2).output

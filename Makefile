@@ -15,14 +15,13 @@ lint: .venv/everything
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/uv:
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
 
-.venv/device: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+.venv/device: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/everything: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[lab,test,dev]'
+.venv/everything: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable '.[lab,test,dev]'
 	touch $@

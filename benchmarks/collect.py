@@ -1,4 +1,4 @@
-"""Times `papscreen-lab collect` on 10 and 100 sticks: python benchmarks/collect.py
+"""Times `papscreen-lab collect` on 10 and 100 sticks: python -m benchmarks.collect
 
 Each stick holds five small made-up slides of a device of its own, with 30 labelled cells each, and
 every ten devices are a site. The time to import the program is given apart.

@@ -1,4 +1,4 @@
-"""The live view's lag, and what it costs the loop: python benchmarks/live_view.py
+"""The live view's lag, and what it costs the loop: python -m benchmarks.live_view
 
 The real loop and model sweep a synthetic slide at the reference camera's size. Frames are cut from
 a picture in memory, so that no simulator hides the cost. The camera's own delay and the Wi-Fi's are

@@ -1,4 +1,4 @@
-"""Times every page, on a device with few slides and on one with many: python benchmarks/pages.py
+"""Times every page, on a device with few slides and on one with many: python -m benchmarks.pages
 
 The slides are made up, and none is closed: the worklist is at its longest.
 """

@@ -1,6 +1,6 @@
 """Times the texture features against scikit-image and `filter2D`, and compares their values.
 
-python benchmarks/texture.py DATA/cric
+python -m benchmarks.texture DATA/cric
 """
 
 import sys

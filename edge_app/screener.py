@@ -32,7 +32,7 @@ _BATCH = 512  # finds scored at a time, so that memory does not grow with a crow
 
 
 class Screener:
-    """Finds, outlines and scores the epithelial cells of a field. One thread may use it at a time."""
+    """Finds, outlines and scores a field's epithelial cells. One thread may use it at a time."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle

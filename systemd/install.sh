@@ -71,7 +71,7 @@ install_program() {
     chmod 755 "$unproven"
     /usr/bin/python3 -m venv --system-site-packages "$unproven"
     "$unproven/bin/pip" install --quiet --no-cache-dir "${pip_options[@]}" "$(numpy_pin)"
-    "$unproven/bin/python" -I -c 'from edge_app import Screener; Screener.load()'
+    "$unproven/bin/python" -I -c 'import edge_app.service.running; edge_app.Screener.load()'
     setpriv --reuid papscreen --regid papscreen --init-groups \
         "$unproven/bin/papscreen" configure --data-dir /var/lib/papscreen "${settings[@]}"
     sync --file-system "$unproven"

@@ -31,3 +31,41 @@ online() {
         --bind-ro=/etc/ssl/certs/ca-certificates.crt:/run/authorities.crt \
         --setenv=PIP_CERT=/run/authorities.crt --setenv=SYSTEMD_OFFLINE=1 "${@:2}"
 }
+
+# installed: builds $work/device, a Bookworm system with papscreen installed from a kit, offline.
+installed() {
+    [[ -d $work/device ]] && return
+    bootstrap bookworm bookworm --variant=apt --include=systemd-sysv,dbus,python3,ca-certificates
+    if [[ ! -d $work/builder/kit ]]; then
+        rm -rf "$work/builder"
+        cp -a "$work/bookworm" "$work/builder"
+        copy_checkout "$work/builder/src"
+        online "$work/builder" bash /src/systemd/make-kit.sh /kit
+    fi
+    rm -rf "$work/device.part"
+    cp -a "$work/bookworm" "$work/device.part"
+    booted "$work/device.part" 'bash /kit/systemd/install.sh --country KE --site "Hill Clinic"'
+    mv "$work/device.part" "$work/device"
+}
+
+# booted ROOT SCRIPT: boots it under its own systemd, with no network, and runs the script.
+booted() {
+    printf 'set -euo pipefail\n%s\ntouch /passed\n' "$2" >"$1/trial.sh"
+    rm -f "$1/passed"
+    cat >"$1/etc/systemd/system/trial.service" <<'UNIT'
+[Unit]
+Wants=multi-user.target
+After=multi-user.target
+SuccessAction=poweroff
+FailureAction=poweroff
+
+[Service]
+Type=oneshot
+ExecStart=/bin/bash /trial.sh
+StandardOutput=truncate:/trial.log
+UNIT
+    systemd-nspawn --quiet -b -D "$1" --register=no --keep-unit --private-network --console=pipe \
+        --bind-ro="$work/builder/kit:/kit" systemd.unit=trial.service >"$1.console" 2>&1
+    tail -n 20 "$1/trial.log"
+    [[ -f $1/passed ]]
+}

@@ -25,9 +25,8 @@ _STRIP_PIXELS = 200_000
 _END_OF_JPEG = b"\xff\xd9"
 _TAIL_BYTES = 65_536  # cameras pad a whole file by less
 
-# Pillow warns of what `MAX_PIXELS` and `ImageError` already deal with; OpenCV logs the same.
+# Pillow warns of what `MAX_PIXELS` and `ImageError` already deal with.
 warnings.filterwarnings("ignore", module=r"PIL\.")
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,9 +158,10 @@ def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
     if not whole:
         raise ValueError("its pixels are damaged")
     (deep,) = decoded
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(deep.max()) < 2**bits)
+    brightest = np.quantile(deep[::7, ::7], 0.99)  # not the maximum, which a hot pixel may set
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
     deep >>= bits - 8
-    shallow = deep.astype(np.uint8)
+    shallow = np.minimum(deep, 255, out=deep).astype(np.uint8)
     return cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow)
 
 

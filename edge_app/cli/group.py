@@ -1,5 +1,7 @@
 """Turns unusable input into one line and exit status 2, for both commands."""
 
+import os
+
 import click
 
 from edge_app.errors import InputError
@@ -11,6 +13,7 @@ class Refusal(click.ClickException):
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # it would repeat what we refuse
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -1,6 +1,9 @@
 """Runs a full-integer TFLite network on LiteRT."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +23,8 @@ class Int8Network:
 
     def __init__(self, flatbuffer: bytes, threads: int = 1) -> None:
         self._interpreter = Interpreter(model_content=flatbuffer, num_threads=threads)
+        with _quietly():
+            self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
         (self._output,) = self._interpreter.get_output_details()
         self._shape: tuple[int, ...] = ()
@@ -45,3 +50,16 @@ class Int8Network:
             return (chunk ^ np.uint8(128)).view(np.int8)
         scale, zero = self._input["quantization"]
         return np.asarray(np.clip(np.rint(chunk / scale) + zero, -128, 127), np.int8)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """LiteRT announces its delegate on standard error, and has no switch for that."""
+    usual = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(usual, 2)
+        os.close(usual)

@@ -108,7 +108,7 @@ def _edges(grey: Pixels, span: int) -> Floats:
 
 
 def _blur_um(steepness: Floats, contrast: Floats) -> Floats:
-    """A step blurred by σ is at most 1 / (σ √2π) of its height steep. The worst direction counts."""
+    """A step blurred by σ is at most 1 / (σ √2π) of its height steep. The worst way counts."""
     sigma_px = contrast / np.maximum(steepness, 1e-3) * (1, 1, 1.3, 1.3) / np.sqrt(2 * np.pi)
     return np.asarray(sigma_px.max(axis=-1) * 2 * UM_PER_PX)
 

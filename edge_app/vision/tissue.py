@@ -1,4 +1,4 @@
-"""The features of the `tissue-svm` paper: five numbers from each of four views of a tissue patch."""
+"""The features of the `tissue-svm` paper: five numbers from each of four views of a patch."""
 
 import cv2
 import numpy as np

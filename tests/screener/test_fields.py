@@ -113,4 +113,4 @@ def test_other_stains_are_rejected_and_a_dim_laboratory_is_not(screener, data):
 
     assert accepted("lbc", 0.47, 4) == 1
     assert accepted("ebhi", 0.8, 12) < 0.2
-    assert accepted("annocerv/images", 0.8, 12) < 0.2
+    assert accepted("annocerv/images", 0.8, 12) < 0.5

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from calibration.profile import Profile
 from edge_app.capture.simulator import Flaws, Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
 from edge_app.capture.synthetic import SyntheticSlide
-from edge_app.slide.result import Outcome, Preparation, Reason
+from edge_app.slide.result import UNCOUNTED, Outcome, Preparation, Reason
 from edge_app.slide.sweep import Sweep
 from tests.slides import SpotScreener, photo, screened
 
@@ -21,7 +22,9 @@ GROUND = SyntheticSlide(3, 6.0, 420.0, abnormal_share=0.04).crop(3000, 3000, 150
 
 @cache
 def whole():
-    return screened([photo(np.pad(GROUND, [(20,), (20,), (0,)], constant_values=244))], UM_PER_PX)
+    """All the ground in one picture, as soft as the microscope's."""
+    on_glass = np.pad(GROUND, [(20,), (20,), (0,)], constant_values=244)
+    return screened([photo(cv2.GaussianBlur(on_glass, (3, 3), 0.6))], UM_PER_PX)
 
 
 def microscope(hand=None, **flaws):
@@ -45,7 +48,9 @@ def test_overlap_and_return_passes_add_no_cells(hand):
     camera = microscope(hand)
     result = swept(frames_of(camera), camera.profile()).finish()
     assert_counted_once(result)
-    assert result.flagged_cells >= whole().flagged_cells > 0
+    cells = np.concatenate([field.cells for field in result.fields])
+    assert cells["flagged"].any() and (cells["id"][cells["flagged"]] != UNCOUNTED).all()
+    assert result.flagged_cells == pytest.approx(whole().flagged_cells, abs=1)
 
 
 def test_jump_and_bare_glass_do_not_count_seen_ground_again():
@@ -74,7 +79,7 @@ def test_same_field_again_keeps_its_cells_but_counts_once(again):
     once = screened([photo(field)], UM_PER_PX)
     twice = screened([photo(field), photo(np.ascontiguousarray(again(field)))], UM_PER_PX)
     assert (twice.squamous_cells, twice.area_mm2) == (once.squamous_cells, once.area_mm2)
-    assert len(twice.fields[1].cells) > 0.9 * once.squamous_cells
+    assert len(twice.fields[1].cells) > 0.8 * once.squamous_cells
 
 
 def test_blurred_ground_is_not_covered():

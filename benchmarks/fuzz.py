@@ -1,4 +1,4 @@
-"""Feeds damaged reviews and bundles to their readers: python benchmarks/fuzz_reviews_and_bundles.py
+"""Feeds damaged files to their readers: python -m benchmarks.fuzz
 
 A case passes if it is read, or refused with an `InputError`, within 10 s and 1 GB. A bundle that is
 read must also screen a field. Parts of a bundle get their checksums mended after the damage, as a
@@ -26,7 +26,9 @@ from edge_app.capture.synthetic import synthetic_field
 from edge_app.errors import InputError
 from edge_app.export.review_file import dump_reviews, parse_reviews
 from edge_app.inference.bundle import MANIFEST
+from edge_app.settings import changed_settings, load_settings
 from edge_app.update.signature import verify
+from model_export.datasets import load
 from tests.clinic import review_of
 from tests.updates import TRUSTED, contents, plain_zip, update
 
@@ -34,6 +36,8 @@ TOKENS = [bytes([byte]) for byte in b"\0\xff\r\n,;\"'=-9"] + [b"\xff\xfe", b"9" 
 VALUES = [None, -1, 0, 0.5, 1e-300, 10**30, 1e308, "", "../x.npz", "scores", [], [[]], {}, True]
 SLIDE = SimpleNamespace(uuid="1f0e8400-e29b-41d4-a716-446655440000", result_sha256="ab" * 32)
 REVIEWS = dump_reviews([review_of(SLIDE, "HSIL", note="é, =1", cells={-1: "SCC", 7: "NILM"})] * 2)
+SETTINGS = changed_settings(Path("/nowhere"), {"trusted_keys": TRUSTED, "code_pattern": "[0-9]+"})
+LABELS = "path,label,group,x,y,um_per_px\n" + "é.png,LSIL,A,1.5,2,0.25\n" * 3
 PARTS, SIGNED, FIELD = contents(), update(), synthetic_field(abnormal_share=0.2)
 
 
@@ -71,6 +75,18 @@ def try_review(random: Random, _folder: Path) -> None:
     assert parse_reviews(dump_reviews(found), Path("again.csv")) == found
 
 
+def try_settings(random: Random, folder: Path) -> None:
+    (folder / "settings.toml").write_bytes(damaged(SETTINGS, random))
+    load_settings(folder)
+
+
+def try_labels(random: Random, folder: Path) -> None:
+    (folder / "é.png").touch()
+    encoded = LABELS.encode(random.choice(["utf-8-sig", "utf-16", "cp1252"]))
+    (folder / "labels.csv").write_bytes(damaged(encoded, random))
+    load(folder)
+
+
 def try_signature(random: Random, _folder: Path) -> None:
     changed = damaged(SIGNED, random, keep_length=True)
     verify(changed, TRUSTED)
@@ -93,6 +109,8 @@ def try_part(suffix: str, random: Random, folder: Path) -> None:
 
 KINDS: dict[str, Callable[[Random, Path], None]] = {
     "review": try_review,
+    "settings": try_settings,
+    "labels": try_labels,
     "signature": try_signature,
     "zip": try_zip,
     "manifest": try_manifest,
@@ -117,7 +135,7 @@ def verdict_apart(kind: str, seed: int, folder: Path) -> str:
     if not (child := os.fork()):
         resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
         signal.alarm(10)
-        os.close(2)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         (folder / "verdict").write_text(verdict(kind, seed, folder))
         os._exit(0)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -127,7 +145,7 @@ def verdict_apart(kind: str, seed: int, folder: Path) -> str:
 def main(seconds: str = "30", *kinds: str) -> None:
     faulty = False
     for kind in kinds or KINDS:
-        judge = verdict if kind in ("review", "signature") else verdict_apart
+        judge = verdict if kind in ("review", "settings", "labels", "signature") else verdict_apart
         found, first, end = Counter[str](), {}, time.monotonic() + float(seconds)
         with TemporaryDirectory() as scratch:
             while time.monotonic() < end:

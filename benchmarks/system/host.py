@@ -107,7 +107,7 @@ def main():
         machine.plug()
         machine.pull()
         machine.plug()
-        machine.awaits("stick: safe_to_remove")
+        machine.awaits("stick: safe to remove")
         machine.pull()
     shutil.rmtree("stick")
     sh("mcopy -s -i stick.img :: stick")

@@ -7,7 +7,7 @@ trial() {
     unit() { systemctl show papscreen --value --property "$1"; }
     await() { for _ in {1..120}; do eval "$1" && return; sleep 1; done; false; }
 
-    await '[[ $(unit StatusText) == no_camera* ]]'
+    await '[[ $(unit StatusText) == no?camera* ]]'
     echo "runs as $(unit User), with the status: $(unit StatusText)"
     systemd-analyze verify --recursive-errors=no papscreen.service
     systemd-analyze security --threshold=30 papscreen.service | tail -n 1

@@ -56,7 +56,8 @@ def long_slide(device, frames, count, done):
         area = progress.tally.area_mm2
         print(
             f"  to frame {before[0] + fed:,}, view {progress.views:,}: "
-            f"{fed / spent:.0f} frames and {(area - before[1]) / spent:.1f} mm² a second, {memory_mb():.0f} MB",
+            f"{fed / spent:.0f} frames and {(area - before[1]) / spent:.1f} mm² a second, "
+            f"{memory_mb():.0f} MB",
             flush=True,
         )
         before = (before[0] + fed, area)

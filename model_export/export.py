@@ -164,4 +164,4 @@ def _probes(side_px: int) -> Pixels:
         cv2.circle(probe, middle, round(side_px * (0.48 - 0.07 * index)), (150, 190, 205), -1)
         cv2.circle(probe, middle, round(side_px * (0.07 + 0.03 * index)), (70, 55, 120), -1)
     grain = np.random.default_rng(0).integers(0, 12, probes.shape, np.uint8)
-    return np.stack([cv2.blur(probe, (3, 3)) for probe in probes]) - grain
+    return np.array([cv2.blur(probe, (3, 3)) for probe in probes] - grain)

@@ -19,4 +19,4 @@ while "store_slides" in Path("/proc/cmdline").read_text():
         slide = slides.begin(store, "K-1", site="", preparation="liquid", bundle="", calibration="")
         slides.finish(store, slide.uuid, result)
     print("finished", slide.uuid)
-    time.sleep(1)
+    time.sleep(3)

@@ -29,11 +29,11 @@ def sh(command):
 class Machine:
     def __init__(self, process):
         self.console, self._plugs = [], 0
-        self.reader = Thread(target=lambda: [self.console.append(x) for x in process.stdout])
+        self.reader = Thread(target=self._read, args=(process.stdout,))
         self.reader.start()
 
     def awaits(self, text):
-        start = len(self.console) if text.startswith("stick") else 0
+        start = len(self.console)
         wait_until(lambda: any(text in line for line in self.console[start:]), timeout_s=400)
 
     def told(self, word):
@@ -43,11 +43,17 @@ class Machine:
         self._plugs += 1
         self._monitor(f"drive_add 0 if=none,id=s{self._plugs},file=stick.img,format=raw")
         self._monitor(f"device_add usb-storage,id=u{self._plugs},drive=s{self._plugs},removable=on")
-        self.awaits("stick: exporting")
+        self.awaits("Mounted media-papscreen")
 
     def pull(self):
         self._monitor(f"device_del u{self._plugs}")
         self.awaits("stick: absent")
+
+    def _read(self, lines):
+        with Path("console.log").open("w", buffering=1) as log:
+            for line in lines:
+                self.console.append(line)
+                log.write(line)
 
     def _monitor(self, command):
         with socket.socket(socket.AF_UNIX) as monitor:
@@ -58,13 +64,14 @@ class Machine:
 
 @contextmanager
 def running(option):
-    """Leaving it cuts the power."""
+    """Leaving it cuts the power. The processor has no AVX, in which QEMU 7.2 crashes NumPy."""
     command = (
-        "qemu-system-x86_64 -accel tcg -cpu max -m 1G -display none -nic none -serial stdio "
+        "qemu-system-x86_64 -accel tcg -cpu Westmere -m 1G -display none -nic none -serial stdio "
         "-kernel vm/vmlinuz -initrd vm/initrd.img -drive file=root.img,format=raw,if=virtio "
         "-device qemu-xhci -monitor unix:monitor,server,nowait -append"
     )
     options = "root=/dev/vda rw console=ttyS0 quiet systemd.journald.forward_to_console=1"
+    options += " systemd.mask=papscreen-hotspot.service systemd.mask=NetworkManager.service"
     words = [*command.split(), f"{options} systemd.unit=trial.service {option}"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "errors": "replace"}
     with subprocess.Popen(words, **pipes) as process:
@@ -75,7 +82,6 @@ def running(option):
         finally:
             process.kill()
             machine.reader.join()
-            Path("console.log").write_text("".join(machine.console))
 
 
 def make_disks():
@@ -98,8 +104,9 @@ def main():
         with running("store_slides") as machine:
             assert finished <= machine.told("whole")
             machine.awaits("finished")
+            time.sleep(5)
             machine.plug()
-            time.sleep(random.uniform(0, 3))
+            time.sleep(random.uniform(0, 8))
         finished |= machine.told("finished")
         print(f"power cut during an export, after {len(finished)} slides", flush=True)
     with running("") as machine:

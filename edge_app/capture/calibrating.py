@@ -86,12 +86,12 @@ def calibrate(
     stored, objective = None, objective_name(objective)
     with suppress(InputError):  # a damaged profile is mended by making it anew
         stored = load_profile(data_dir, objective)
-    if stored and stored.flat is not None:
+    if stored and (flat := stored.flat) is not None:
         # Another picture size is another camera or sensor mode, and so another scale.
-        if light and light.flat.shape != stored.flat.shape:
+        if light and light.flat.shape != flat.shape:
             stored = None
         else:
-            light = light or Light(stored.flat, stored.exposure)
+            light = light or Light(flat, stored.exposure)
     if um_per_px is None:
         if stored is None:
             raise InputError(

@@ -10,7 +10,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageOps,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+)
 
 from calibration.arrays import Pixels
 from edge_app.errors import ImageError
@@ -92,7 +100,7 @@ def read_image(path: Path, page: int = 0) -> Pixels:
         rows = max(_STRIP_PIXELS // image.width, 1)  # converting in one piece would copy it thrice
         for top in range(0, image.height, rows):
             strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-            rgb[top : top + rows] = _on_white(strip)
+            rgb[top : top + rows] = np.asarray(_on_white(strip))
         return rgb
 
 
@@ -144,7 +152,7 @@ def _on_white(image: Image.Image) -> Image.Image:
 def _is_deep(image: Image.Image) -> bool:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ())
-    return image.format == "PNG" and ";16" in str(image.tile[0][3])
+    return isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0][3])
 
 
 def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
@@ -157,12 +165,12 @@ def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
     del data
     if not whole:
         raise ValueError("its pixels are damaged")
-    (deep,) = decoded
+    deep: Pixels = decoded[0]
     brightest = np.quantile(deep[::7, ::7], 0.99)  # not the maximum, which a hot pixel may set
     bits = next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
     deep >>= bits - 8
     shallow = np.minimum(deep, 255, out=deep).astype(np.uint8)
-    return cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow)
+    return np.asarray(cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow))
 
 
 def _natural(name: str) -> list[int | str]:

@@ -31,7 +31,7 @@ class VideoFile:
             self._stream = path.open("rb")  # by name, FFmpeg would take % for a pattern
         except OSError as error:
             raise ImageError(f"{name}: it cannot be opened ({error.strerror})") from error
-        self._capture = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, [])
+        self._capture = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]  # it takes any binary file
         self.frames = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         self._read = 0
         self._ended = False

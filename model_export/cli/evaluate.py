@@ -87,11 +87,12 @@ def compare(
     known = {key: None for module in modules.values() for key in module.Settings.model_fields}
     if unknown := [key for key in typed if key not in known]:
         raise InputError(f"there is no setting {unknown[0]}; there are {', '.join(known)}")
-    entries = {}
+    entries: dict[comparison.Entry, str] = {}
     for method, module in modules.items():
         own = {key: value for key, value in typed.items() if key in module.Settings.model_fields}
+        changes: list[dict[str, str]] = [{}, *(module.ABLATIONS if ablations else [])]
         for varied in _variants(own):
-            for change in [{}, *(module.ABLATIONS if ablations else [])]:
+            for change in changes:
                 settings = module.Settings.parse(method, own | varied | change)
                 name = " ".join([method, *map("=".join, (varied | change).items())])
                 entries.setdefault(comparison.Entry(method, settings), name)

@@ -74,7 +74,7 @@ def details(title: str, predictions: Predictions) -> Section:
 
 def _stage(predictions: Predictions, answers: list[list[str]]) -> dict[str, object]:
     route = np.array([np.isin(predictions.classes, answer) for answer in answers])
-    rows = route.any(axis=0)[predictions.truth]
+    rows = np.asarray(route[:, predictions.truth].any(axis=0))
     right = route[(predictions.scores @ route.T).argmax(axis=1), predictions.truth][rows]
     if not rows.any():
         return {}

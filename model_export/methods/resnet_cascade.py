@@ -40,7 +40,7 @@ def fit(examples: Examples, settings: Settings) -> Stage:
     stages, routes = [], []
     for number, branches in enumerate(decisions(examples.classes).values(), 1):
         route = np.array([np.isin(examples.classes, branch) for branch in branches])
-        rows = route.any(axis=0)[examples.labels]
+        rows = route[:, examples.labels].any(axis=0)
         answers = route.argmax(axis=0)[examples.labels[rows]]
         stages.append(f"stage{number}")
         routes.append(route)

@@ -4,7 +4,7 @@ After "SVM classifier of cervical histopathology images based on texture and mor
 features".
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -14,15 +14,14 @@ from model_export.methods.examples import Examples
 from model_export.methods.kernel_svm import fit_scaling, fit_svm
 from model_export.methods.stage import Stage, step
 
-_FAMILIES = ("histogram", "kmeans", "glcm", "nucleus")
+Family = Literal["histogram", "kmeans", "glcm", "nucleus"]
+_FAMILIES: tuple[Family, ...] = get_args(Family)
 
 
 class Settings(base.Settings):
     patch_px: base.Side = 224
     augment: base.Mix[base.Change] = ("rotation", "flip", "crop")
-    families: base.Mix[Literal["histogram", "kmeans", "glcm", "nucleus"]] = Field(
-        _FAMILIES, min_length=1
-    )
+    families: base.Mix[Family] = Field(_FAMILIES, min_length=1)
 
 
 ABLATIONS = [{"families": family} for family in _FAMILIES]

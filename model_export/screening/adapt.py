@@ -4,9 +4,10 @@ Reviewers label the most suspicious cells, so what they teach is applied to such
 moves the odds of being abnormal and nothing else: the detector, and what counts as a cell, stay.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import keras
 import numpy as np
@@ -36,6 +37,9 @@ from model_export.screening.figures import plain
 from model_export.screening.opinions import COMMITTEE
 from model_export.screening.scenes import class_indices, is_abnormal, load_scenes
 from model_export.screening.trial import trial
+from model_export.sites.calibrating import rescaled
+
+T = TypeVar("T")
 
 _SITE = "site"  # begins the name of every step and file that is added here
 _MEMBERS = 3
@@ -79,7 +83,7 @@ def adapt(
 
 def _without_site(draft: Draft, name: str) -> Draft:
     """An earlier adaptation and calibration are made anew, not built upon."""
-    screening = screening_of(draft.manifest)
+    screening = rescaled(draft.manifest)
     if f"{COMMITTEE}_0.tflite" not in draft.networks:
         raise InputError(f"{name} has no CNN to adapt: start from a bundle of `train screening`")
     steps = [
@@ -91,11 +95,12 @@ def _without_site(draft: Draft, name: str) -> Draft:
         "screening": screening.model_copy(update={"second_look": tuple(steps)}),
         "site": None,
     }
-    networks, arrays, files = (
-        {file: content for file, content in part.items() if not file.startswith(_SITE)}
-        for part in (draft.networks, draft.arrays, read_bundle(name)[1])
-    )
-    return Draft(draft.manifest.model_copy(update=changes), networks, arrays, files)
+    parts = _not_own(draft.networks), _not_own(draft.arrays), _not_own(read_bundle(name)[1])
+    return Draft(draft.manifest.model_copy(update=changes), *parts)
+
+
+def _not_own(files: Mapping[str, T]) -> dict[str, T]:
+    return {name: content for name, content in files.items() if not name.startswith(_SITE)}
 
 
 def _hold_out(old: Bundle, datasets: Sequence[Dataset], seed: int) -> list[Mask]:

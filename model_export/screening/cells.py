@@ -39,7 +39,7 @@ class Pool:
             kinds: dict[int, list[tuple[Scene, int, float]]] = defaultdict(list)
             for scene in scenes:
                 for kind, members in enumerate(KINDS):
-                    indices = np.flatnonzero(np.isin(scene.labels, _INDICES[members]))
+                    indices = np.flatnonzero(np.isin(scene.labels, _INDICES[members])).tolist()
                     # Damped, so that a field with eighty cancer cells cannot teach its stain.
                     kinds[kind] += [(scene, i, (5 + len(indices)) ** -0.5) for i in indices]
             present = [cells for cells in kinds.values() if cells]

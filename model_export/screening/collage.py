@@ -22,7 +22,7 @@ def collages(
     order = rng.permutation(len(cells))
     return [
         _collage(
-            fields[rng.integers(len(fields))],
+            fields[int(rng.integers(len(fields)))],
             [cells[i] for i in order[start : start + _CELLS_PER_FIELD]],
             rng,
         )

@@ -69,7 +69,7 @@ def cutouts(fields: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
             (DYSPLASTIC, is_abnormal(field.labels), 3),
         ):
             for i in rng.permutation(np.flatnonzero(wanted))[:count]:
-                made.append(_cutout(field, field.points[i], field.labels[i], recipe, rng))
+                made.append(_cutout(field, field.points[i], int(field.labels[i]), recipe, rng))
         for point in _dark_unmarked_places(field, rng)[:4]:
             made.append(_cutout(field, point, NOT_A_CELL_INDEX, DEBRIS, rng))
         for density in (clump(rng) for _ in range(10)):

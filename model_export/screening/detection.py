@@ -45,7 +45,7 @@ def train_detector(
         chance = rng.random()
         pool = pasted if chance < _PASTED_SHARE else []
         pool = ungraded if chance > 1 - _UNGRADED_SHARE else pool
-        return (pool or graded)[rng.integers(len(pool or graded))]
+        return (pool or graded)[int(rng.integers(len(pool or graded)))]
 
     def draw() -> tuple[Pixels, Floats]:
         images, targets = zip(*(_crop(pick(), augmenter) for _ in range(_BATCH)), strict=True)

@@ -85,7 +85,7 @@ def _counts(cases: Sequence[Case]) -> dict[str, dict[str, int]]:
     )
     return {
         outcome.replace("_", " "): {
-            finding: pairs[outcome.value, finding] for finding in (*FINDINGS, "unread")
+            finding: pairs[outcome, finding] for finding in (*FINDINGS, "unread")
         }
         for outcome in Outcome
     }

@@ -52,7 +52,8 @@ def calibrate(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty: choose a new folder")
     manifest, contents = read_bundle(bundle)
-    screening, scalings = screening_of(manifest), _scalings(manifest, site)
+    screening_of(manifest)
+    scalings = _scalings(manifest, site)
     references = weigh(_usable(cases, scalings))
     _check_enough(references, wanted)
     readings = [*references.abnormal, *references.normal]
@@ -61,7 +62,7 @@ def calibrate(
 
     fitted = _fit_cells(readings, scalings)
     slope, intercept = scaling = fitted or _UNSCALED
-    cutoffs, rates = fit_rates(scores[count:])
+    cutoffs, rates = fit_rates(np.concatenate(scores[count:]))
     rule = SlideRule(cutoffs=_scaled(cutoffs, scaling), normal_rates=tuple(rates), alarm=0)
     levels = np.array([evidence(recalibrate(slide, *scaling), rule) for slide in scores])
     weights = np.array([reading.weight for reading in readings])
@@ -76,7 +77,7 @@ def calibrate(
     specificity = measured(slice(count, None), levels < alarm)
     changes = {
         "site": Site(name=site, slope=slope, intercept=intercept, reviewed_slides=len(readings)),
-        "screening": _moved(screening, _scaling_of(manifest), scaling).model_copy(
+        "screening": rescaled(manifest, scaling).model_copy(
             update={"slide_rule": rule.model_copy(update={"alarm": alarm})}
         ),
         "training": manifest.training | {_EARLIER: {k: list(v) for k, v in scalings.items()}},
@@ -163,11 +164,16 @@ def _fit_cells(readings: Sequence[Reference], scalings: dict[str, Scaling]) -> S
     return fit_scaling(np.array(scores), np.array(abnormal, bool), np.array(weights))
 
 
-def _moved(screening: Screening, old: Scaling, new: Scaling) -> Screening:
-    """Thresholds move with the scores, so that the same cells are kept and flagged."""
-    levels = _undo(np.array([screening.keep_threshold, screening.flag_threshold]), old)
-    keep, flag = _scaled(levels.tolist(), new)
-    return screening.model_copy(update={"keep_threshold": keep, "flag_threshold": flag})
+def rescaled(manifest: Manifest, new: Scaling = _UNSCALED) -> Screening:
+    """Thresholds and cutoffs move with the scores, so that the same cells pass them."""
+    screening = screening_of(manifest)
+    rule = screening.slide_rule
+    levels = np.array([screening.keep_threshold, screening.flag_threshold, *rule.cutoffs])
+    keep, flag, *cutoffs = _scaled(_undo(levels, _scaling_of(manifest)).tolist(), new)
+    rule = rule.model_copy(update={"cutoffs": tuple(cutoffs)})
+    return screening.model_copy(
+        update={"keep_threshold": keep, "flag_threshold": flag, "slide_rule": rule}
+    )
 
 
 def _copy_float_weights(bundle: Path, out: Path) -> None:

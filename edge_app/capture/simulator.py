@@ -196,4 +196,4 @@ def _shading(
     for centre in random.integers(0, view_px, (flaws.dust_specks, 2)).tolist():
         cv2.circle(dust, centre, round(4 / um_per_px), (0.5,), cv2.FILLED)
     light *= cv2.GaussianBlur(dust, (5, 5), 0)
-    return cv2.merge([cv2.convertScaleAbs(light, alpha=tint) for tint in (1.0, 0.98, 0.93)])
+    return np.dstack([cv2.convertScaleAbs(light, alpha=tint) for tint in (1.0, 0.98, 0.93)])

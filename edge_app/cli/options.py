@@ -6,7 +6,7 @@ import re
 import click
 
 
-class Number(click.ParamType):
+class Number(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
     """A number within limits, with a decimal point or comma."""
 
     name = "number"

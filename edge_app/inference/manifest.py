@@ -66,8 +66,8 @@ class Screening(Section):
     second_look: tuple[Step, ...] = ()
     """Steps that may use all that the first ones made, and end in new `scores`."""
     slide_rule: SlideRule
-    normal_nucleus_area_um2: PositiveFloat
-    """The median over unflagged cells: a slide far from it was given the wrong scale."""
+    nucleus_areas_um2: tuple[PositiveFloat, PositiveFloat]
+    """The usual first decile and median: a slide far from them was given the wrong scale."""
     max_discarded_share: Share
 
 

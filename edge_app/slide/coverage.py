@@ -85,7 +85,7 @@ class CoverageMap:
         size = (round((width + 2 * pad) * scale), round((height + 2 * pad) * scale))
         matrix = scale * np.array([[1, 0, pad - left], [0, 1, pad - top]])
         small = cv2.warpAffine(self._grid, matrix, size, flags=cv2.INTER_NEAREST)
-        return palette.take(small, axis=0), matrix
+        return palette.take(small.view(np.uint8), axis=0), matrix
 
     def _window(self, position_um: Floats, shape: tuple[int, ...]) -> Pixels:
         corner = _corner(position_um)

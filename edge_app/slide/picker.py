@@ -38,7 +38,7 @@ class Picker:
 
     def __init__(self) -> None:
         self._start: Shot | None = None
-        self._pending = np.zeros((0, 0), np.bool_)  # three views wide, around the start
+        self._pending: Mask = np.zeros((0, 0), np.bool_)  # three views wide, around the start
         self._held: Shot | None = None
         self._held_worth = 0.0
 

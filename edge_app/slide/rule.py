@@ -9,7 +9,8 @@ from edge_app.inference.manifest import Screening, SlideRule
 
 _PRIORITY_CELLS = 10  # the top of the gallery, which a cytologist sees first
 _MIN_NUCLEI = 30  # fewer say little about a slide's scale or stain
-_AREA_RATIOS = (0.4, 2.5)
+AREA_QUANTILES = (0.1, 0.5)
+_SMALLEST_RATIO, _LARGEST_RATIO = 0.65, 1.6
 
 
 class Priority(StrEnum):
@@ -51,12 +52,21 @@ def priority(scores: Floats, high_grade: Mask, rule: SlideRule) -> Priority | No
 
 def doubts(areas_um2: Floats, discarded_share: float, screening: Screening) -> list[Doubt]:
     """`discarded_share` is discarded / (discarded + cells), over all accepted fields."""
-    found = []
-    if len(areas_um2) >= _MIN_NUCLEI:
-        ratio = np.median(areas_um2) / screening.normal_nucleus_area_um2
-        if not _AREA_RATIOS[0] < ratio < _AREA_RATIOS[1]:
-            found.append(Doubt.WRONG_SCALE)
+    found = [Doubt.WRONG_SCALE] if _is_wrong_scale(areas_um2, screening) else []
     enough_found = len(areas_um2) >= _MIN_NUCLEI * (1 - discarded_share)
     if enough_found and discarded_share > screening.max_discarded_share:
         found.append(Doubt.MANY_DISCARDED)
     return found
+
+
+def _is_wrong_scale(areas_um2: Floats, screening: Screening) -> bool:
+    """A factor of two does not move the areas fourfold, since other things are then found.
+
+    At half the scale, the smallest tenth of the nuclei shrink most. At twice the scale, leucocytes
+    pass for small nuclei, and the median grows most.
+    """
+    if len(areas_um2) < _MIN_NUCLEI:
+        return False
+    small, median = np.quantile(areas_um2, AREA_QUANTILES) / screening.nucleus_areas_um2
+    chance = 1 + 1 / np.sqrt(len(areas_um2))
+    return bool(small * chance < _SMALLEST_RATIO or median / chance > _LARGEST_RATIO)

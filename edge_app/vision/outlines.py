@@ -37,7 +37,7 @@ def unroll(image: Pixels, centres: Floats) -> Pixels:
     """The neighbourhood of each centre as rays × steps."""
     places = centres.astype(np.float32)[:, None, None] + _OFFSETS
     flat = places.reshape(len(centres), -1, 2)
-    rays = cv2.remap(image, flat, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]  # one map holds both x and y
+    rays = cv2.remap(image, flat, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(rays.reshape(*places.shape[:3], 3))
 
 

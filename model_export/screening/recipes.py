@@ -25,7 +25,7 @@ UNTUNED = Screening(
     flag_threshold=0.5,
     second_look_threshold=0.05,
     slide_rule=SlideRule(cutoffs=(0.5,), normal_rates=(0.01,), alarm=0),
-    normal_nucleus_area_um2=50,
+    nucleus_areas_um2=(22, 45),
     max_discarded_share=0.5,
 )
 """Where tuning starts. The detection and second-look thresholds stay, and set the speed."""

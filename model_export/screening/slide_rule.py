@@ -39,7 +39,7 @@ def fit_rates(normal_scores: Floats) -> tuple[tuple[float, ...], tuple[float, ..
     decay = max(float((log_odds[log_odds >= start] - start).mean()), 0.1)
     tail = _TAIL_SHARE * np.exp(-np.maximum(logit(np.array(CUTOFFS)) - start, 0) / decay)
     counted = _reach(normal_scores, CUTOFFS)
-    rates = np.where(counted * len(normal_scores) >= 3, counted, tail)
+    rates = np.where(counted * len(normal_scores) >= 3, counted, np.maximum(counted, tail))
     return CUTOFFS, tuple(np.minimum.accumulate(rates).clip(1e-6, 0.999).tolist())
 
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from edge_app.errors import InputError
 from edge_app.field import Field
+from edge_app.slide.rule import AREA_QUANTILES
 from model_export.datasets import Dataset
 from model_export.datasets.provenance import provenance
 from model_export.export import check_destination, export
@@ -113,14 +114,14 @@ def _digest(scenes: Sequence[Scene], seed: int, effort: float) -> str:
     return digest.hexdigest()[:12]
 
 
-def _usual_looks(screened: Sequence[tuple[Comparison, Field]]) -> dict[str, float]:
+def _usual_looks(screened: Sequence[tuple[Comparison, Field]]) -> dict[str, object]:
     """What `doubts` holds a slide against. A group of fields stands in for a slide."""
     counts: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for compared, field in screened:
         counts[compared.group].append((field.discarded, field.discarded + len(field.cells)))
     discarded, found = np.array([np.sum(pairs, axis=0) for pairs in counts.values()]).T
-    areas = [cell.area_um2 for _, field in screened for cell in field.cells if not cell.flagged]
+    areas = [cell.area_um2 for _, field in screened for cell in field.cells]
     return {
-        "normal_nucleus_area_um2": float(np.median(areas)),
+        "nucleus_areas_um2": tuple(np.quantile(areas, AREA_QUANTILES).round(1).tolist()),
         "max_discarded_share": min(float((discarded / (found + 10)).max()) + _DISCARD_MARGIN, 0.9),
     }

@@ -78,5 +78,5 @@ def test_raising_a_score_never_lowers_the_evidence(scores, higher):
 
 @pytest.mark.parametrize(("factor", "wrong"), [(0.25, True), (1, False), (4, True)])
 def test_nuclei_of_the_wrong_size_are_doubted(factor, wrong):
-    areas = np.full(100, factor * SCREENING.normal_nucleus_area_um2)
+    areas = factor * np.linspace(20, 64, 100)
     assert (Doubt.WRONG_SCALE in doubts(areas, 0.1, SCREENING)) == wrong

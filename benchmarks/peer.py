@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxruntime.quantization.shape_inference import quant_pre_process
 from ultralytics import YOLO
 
 
@@ -26,5 +27,6 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     os.chdir(sys.argv[1])
     exported = YOLO("yolo11n.yaml").export(format="onnx", imgsz=(480, 640), simplify=False)
-    Path(exported).replace("float.onnx")
+    quant_pre_process(exported, "float.onnx", skip_symbolic_shape=True)
+    Path(exported).unlink()
     quantize_static("float.onnx", "int8.onnx", Noise(), activation_type=QuantType.QUInt8)

@@ -63,12 +63,12 @@ def side_by_side(screener, fields, others):
 
 def stages(screener, fields):
     spent = Counter()
+    looks = [screener.bundle.manifest.steps, *(x.steps for x in screener.screening.closer_looks)]
 
     def timed(name, function, *arguments):
         start = time.perf_counter()
         result = function(*arguments)
-        if name is None:
-            name = "first look" if arguments[1] is screener.bundle.manifest.steps else "second look"
+        name = name or f"look {looks.index(arguments[1]) + 1}"
         spent[name] += 1000 * (time.perf_counter() - start)
         return result
 

@@ -61,14 +61,16 @@ def observe(
 
 
 def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
-    """A quick look at every find, and a costly one at the few that may be abnormal."""
-    screening = screening_of(bundle.manifest)
-    first = run_steps(bundle, bundle.manifest.steps, inputs)
-    probabilities = first["scores"]
-    doubtful = abnormality(probabilities) >= screening.second_look_threshold
-    if doubtful.any():
-        few = {name: value[doubtful] for name, value in first.items()}
-        probabilities[doubtful] = run_steps(bundle, screening.second_look, few)["scores"]
+    """A quick look at every find, and ever closer ones at those that may be abnormal."""
+    values = run_steps(bundle, bundle.manifest.steps, inputs)
+    probabilities, rows = values["scores"], np.arange(len(values["scores"]))
+    for look in screening_of(bundle.manifest).closer_looks:
+        doubtful = abnormality(values["scores"]) >= look.threshold
+        if not doubtful.any():
+            break
+        few = {name: value[doubtful] for name, value in values.items()}
+        values, rows = run_steps(bundle, look.steps, few), rows[doubtful]
+        probabilities[rows] = values["scores"]
     if site := bundle.manifest.site:
         wanted = site.slope * log_odds(probabilities, marked=ABNORMAL) + site.intercept
         return with_odds(probabilities, wanted, marked=ABNORMAL)

@@ -8,7 +8,7 @@ from calibration.arrays import Floats, Pixels
 from calibration.scores import sigmoid
 from edge_app.errors import BundleError
 from edge_app.inference.bundle import DEFAULT, Bundle, open_bundle
-from edge_app.scoring import DETECTOR, observe, screening_of
+from edge_app.scoring import DETECTOR, observe
 from edge_app.steps import run_steps
 from edge_app.vision.nuclei import heat_map
 
@@ -40,7 +40,8 @@ def answers(bundle: Bundle, probes: Pixels) -> Floats:
     centres = (np.array([(i, 0) for i in range(len(probes))]) + 0.5) * manifest.patch_px - 0.5
     heat = heat_map(bundle.networks[DETECTOR], strip)
     inputs, outlines = observe(bundle, strip, heat, centres)
-    first = run_steps(bundle, manifest.steps, inputs)
-    second = run_steps(bundle, screening_of(manifest).second_look, first)
-    parts = (sigmoid(inputs["heat"]), outlines.measures / 2, first["scores"], second["scores"])
+    looks = [run_steps(bundle, manifest.steps, inputs)]
+    for look in manifest.screening.closer_looks:
+        looks.append(run_steps(bundle, look.steps, looks[-1]))
+    parts = (sigmoid(inputs["heat"]), outlines.measures / 2, *(look["scores"] for look in looks))
     return np.concatenate([part.ravel() for part in parts])

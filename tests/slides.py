@@ -28,7 +28,6 @@ class SpotScreener:
         discard_threshold=0.5,
         keep_threshold=0.1,
         flag_threshold=0.5,
-        second_look_threshold=0.1,
         slide_rule=SlideRule(cutoffs=(0.5,), normal_rates=(0.002,), alarm=4.0),
         nucleus_areas_um2=(24.0, 42.0),
         max_discarded_share=0.9,

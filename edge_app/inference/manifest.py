@@ -51,6 +51,14 @@ class Site(Section):
     """How many of the site's slides the slide rule was fitted on; 0 if it was not."""
 
 
+class CloserLook(Section):
+    """Costlier steps, for those finds of the look before whose score reaches the threshold."""
+
+    threshold: Share
+    steps: tuple[Step, ...]
+    """They may use all that earlier steps made, and end in new `scores`."""
+
+
 class Screening(Section):
     """What a bundle needs to screen whole fields."""
 
@@ -61,10 +69,7 @@ class Screening(Section):
     keep_threshold: Share
     """The score from which a find is kept all the same."""
     flag_threshold: Share
-    second_look_threshold: Share
-    """The first score from which a find is given the `second_look`."""
-    second_look: tuple[Step, ...] = ()
-    """Steps that may use all that the first ones made, and end in new `scores`."""
+    closer_looks: tuple[CloserLook, ...] = ()
     slide_rule: SlideRule
     nucleus_areas_um2: tuple[PositiveFloat, PositiveFloat]
     """The usual first decile and median: a slide far from them was given the wrong scale."""
@@ -88,3 +93,8 @@ class Manifest(Section):
     """What was measured, on groups left out of training."""
     checksums: dict[FileName, str] = {}
     """The SHA-256 of every other file."""
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        looks = self.screening.closer_looks if self.screening else ()
+        return sum((look.steps for look in looks), self.steps)

@@ -13,7 +13,7 @@ from model_export.methods.kernel_svm import fit_scaling, fit_svm
 from model_export.methods.resnet import load_weights, resnet
 from model_export.methods.stage import Stage, in_turns, step
 
-_TURNS = 4
+_TURNS = range(4)
 
 
 class Settings(base.Settings):

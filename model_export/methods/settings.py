@@ -54,7 +54,7 @@ class AdaptSettings(_Typed):
 
 class ScreeningSettings(AdaptSettings):
     folds: int = Field(5, ge=1, le=5)
-    """How many of the five folds are measured. Each adds a member to the committee."""
+    """How many of the five folds are measured."""
     jobs: int = Field(2, ge=1)
     paper_out: Path | None = None
     """Where to write a second bundle, with the `lenet-lsvm` classifier alone."""

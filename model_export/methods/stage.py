@@ -44,11 +44,13 @@ def network(model: keras.Model, source: str, output: str) -> Stage:
     )
 
 
-def in_turns(members: Sequence[keras.Model], source: str, turns: int, output: str) -> Stage:
+def in_turns(
+    members: Sequence[keras.Model], source: str, ways: Sequence[int], output: str
+) -> Stage:
     """The mean over a patch laid down in several ways. The members take the turns in rotation."""
-    steps, names = [], [f"{output}_{way}" for way in range(turns)]
-    networks = {f"{output}_{index}.tflite": member for index, member in enumerate(members[:turns])}
-    for way, (name, file) in enumerate(zip(names, cycle(networks))):
+    steps, names = [], [f"{output}_{way}" for way in ways]
+    networks = {f"{output}_{index}.tflite": member for index, member in enumerate(members)}
+    for way, name, file in zip(ways, names, cycle(networks)):
         steps.append(Step(op="turn", inputs=(source,), output=f"turn{way}", params={"way": way}))
         steps.append(Step(op="network", inputs=(f"turn{way}",), output=name, file=file))
     return Stage(tuple(steps), {}, networks) + step("mean", *names, output=output)

@@ -1,4 +1,4 @@
-"""`train screening --from`: adds a site's own opinion to a bundle's second look.
+"""`train screening --from`: adds a site's own opinion to a bundle's closer looks.
 
 Reviewers label the most suspicious cells, so what they teach is applied to such cells only. It
 moves the odds of being abnormal and nothing else: the detector, and what counts as a cell, stay.
@@ -19,6 +19,7 @@ from edge_app.classifier import Classifier
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, open_bundle, read_bundle
 from edge_app.inference.layers import log_odds, softmax
+from edge_app.inference.manifest import CloserLook
 from edge_app.scoring import ABNORMAL, abnormality, screening_of
 from edge_app.steps import run_steps
 from model_export.datasets import Dataset, Sample, merge
@@ -34,7 +35,7 @@ from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, train_classifier
 from model_export.screening.evaluate import flag_measures, judge_cells
 from model_export.screening.figures import plain
-from model_export.screening.opinions import COMMITTEE
+from model_export.screening.opinions import TURNED
 from model_export.screening.scenes import class_indices, is_abnormal, load_scenes
 from model_export.screening.trial import trial
 from model_export.sites.calibrating import rescaled
@@ -46,7 +47,7 @@ _MEMBERS = 3
 _STEPS = 300
 _MIN_CELLS = 30  # of each kind
 _HELD_OUT_PARTS = 4
-_ADMITTED = 0.98  # of the site's abnormal cells reach the second look
+_ADMITTED = 0.98  # of the site's abnormal cells reach the closer look
 _LOWEST_GATE = 0.002
 
 
@@ -84,17 +85,13 @@ def adapt(
 def _without_site(draft: Draft, name: str) -> Draft:
     """An earlier adaptation and calibration are made anew, not built upon."""
     screening = rescaled(draft.manifest)
-    if f"{COMMITTEE}_0.tflite" not in draft.networks:
+    if f"{TURNED}_0.tflite" not in draft.networks:
         raise InputError(f"{name} has no CNN to adapt: start from a bundle of `train screening`")
-    steps = [
-        s
-        for s in screening.second_look
-        if not any(n.startswith(_SITE) for n in (s.output, *s.inputs))
-    ]
-    changes = {
-        "screening": screening.model_copy(update={"second_look": tuple(steps)}),
-        "site": None,
-    }
+    steps = draft.manifest.all_steps[len(draft.manifest.steps) :]
+    kept = (s for s in steps if not any(name.startswith(_SITE) for name in (s.output, *s.inputs)))
+    # The looks become one, so that the site's opinion is heard on all that pass the first.
+    look = screening.closer_looks[0].model_copy(update={"steps": tuple(kept)})
+    changes = {"screening": screening.model_copy(update={"closer_looks": (look,)}), "site": None}
     parts = _not_own(draft.networks), _not_own(draft.arrays), _not_own(read_bundle(name)[1])
     return Draft(draft.manifest.model_copy(update=changes), *parts)
 
@@ -121,20 +118,21 @@ def _hold_out(old: Bundle, datasets: Sequence[Dataset], seed: int) -> list[Mask]
 
 def _with_site(base: Draft, int8: Bundle, cells: Dataset, seed: int, effort: float) -> Draft:
     screening, abnormal = screening_of(base.manifest), is_abnormal(class_indices(cells.samples))
+    (look,) = screening.closer_looks
     seen = Classifier(int8).observe(read_patches(base.manifest, cells.samples))
     first = run_steps(int8, base.manifest.steps, seen)
-    usual = log_odds(run_steps(int8, screening.second_look, first)["scores"], marked=ABNORMAL)
+    usual = log_odds(run_steps(int8, look.steps, first)["scores"], marked=ABNORMAL)
 
     folds = grouped_folds(abnormal, np.array([s.group for s in cells.samples]), _MEMBERS, seed)
     members, own = [], np.zeros_like(usual)
     for fold in trange(_MEMBERS, desc="networks", leave=False):
-        parent = base.networks[f"{COMMITTEE}_0.tflite"]
+        parent = base.networks[f"{TURNED}_0.tflite"]
         members.append(_fine_tuned(parent, cells.where(folds != fold), seed + fold, effort))
         logits = FloatNetwork(members[-1])(first["standard"][folds == fold])
         own[folds == fold] = log_odds(softmax(logits), marked=ABNORMAL)
 
     stage = (
-        in_turns(members, "standard", _MEMBERS, f"{_SITE}_logits")
+        in_turns(members, "standard", range(_MEMBERS), f"{_SITE}_logits")
         + step("softmax", f"{_SITE}_logits", output=f"{_SITE}_scores")
         + step("log_odds", f"{_SITE}_scores", output=f"{_SITE}_own", marked=ABNORMAL)
         + step("log_odds", "scores", output=f"{_SITE}_usual", marked=ABNORMAL)
@@ -144,12 +142,8 @@ def _with_site(base: Draft, int8: Bundle, cells: Dataset, seed: int, effort: flo
         + step("join", f"{_SITE}_final", output="scores")
     )
     gate = np.quantile(abnormality(first["scores"])[abnormal], 1 - _ADMITTED)
-    changes = {
-        "second_look": screening.second_look + stage.steps,
-        "second_look_threshold": min(
-            max(float(gate), _LOWEST_GATE), screening.second_look_threshold
-        ),
-    }
+    threshold = min(max(float(gate), _LOWEST_GATE), look.threshold)
+    changes = {"closer_looks": (CloserLook(threshold=threshold, steps=look.steps + stage.steps),)}
     manifest = base.manifest.model_copy(update={"screening": screening.model_copy(update=changes)})
     return Draft(
         manifest, {**base.networks, **stage.networks}, {**base.arrays, **stage.arrays}, base.int8

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import find, observe, screening_of
+from edge_app.scoring import find, observe
 from edge_app.steps import run_steps
 from edge_app.vision.working import prepare
 from model_export.screening.conditions import View
@@ -38,12 +38,13 @@ def finds_in(bundle: Bundle, view: View) -> Finds | None:
     if not len(centres):
         return None
     inputs, _ = observe(bundle, frame.image, heat, centres)
-    steps = bundle.manifest.steps + screening_of(bundle.manifest).second_look
     found = (frame.to_source(centres) + 0.5) * view.um_per_px
     field = Comparison(view.group, view.points, view.labels, found, np.zeros(len(found)))
     cells, labels = field.matches(HIT_UM), np.full(len(found), NOT_A_CELL_INDEX)
     labels[cells[cells >= 0]] = view.labels[cells >= 0]
-    return Finds(view.condition, field, evidence(run_steps(bundle, steps, inputs)), labels)
+    return Finds(
+        view.condition, field, evidence(run_steps(bundle, bundle.manifest.steps, inputs)), labels
+    )
 
 
 def evidence(values: dict[str, Floats]) -> dict[str, Floats]:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import keras
-
 from edge_app.inference.bundle import Bundle, assemble
 from edge_app.inference.manifest import Screening
 from edge_app.scoring import DETECTOR, OUTLINER
@@ -37,14 +35,13 @@ class Fold:
         return replace(assemble(draft.manifest, self.files), arrays=draft.arrays)
 
 
-def all_opinions(trainer: Trainer, others: Sequence[keras.Model], fusions: Iterable[str]) -> Stage:
-    """`others` join the trainer's own CNN in the committee."""
+def all_opinions(trainer: Trainer, fusions: Iterable[str]) -> Stage:
     features = opinions.features(trainer.cnn(), trainer.lenet())
     return (
         Stage(networks={DETECTOR: trainer.detector, OUTLINER: trainer.outliner()})
         + features
         + opinions.fusions(features, trainer.pool, fusions, trainer.effort, trainer.seed)
-        + opinions.committee([trainer.cnn(), *others])
+        + opinions.glance_and_turns(trainer.glance(), trainer.cnn())
     )
 
 
@@ -52,7 +49,7 @@ def run_fold(scenes: Sequence[Scene], index: int, effort: float, seed: int, work
     taught = [scene for scene in scenes if scene.fold != index]
     unseen = [scene for scene in scenes if scene.fold == index]
     trainer = Trainer(taught, effort, seed + 1 + index, work / f"fold{index}")
-    stage = all_opinions(trainer, [], opinions.FUSIONS)
+    stage = all_opinions(trainer, opinions.FUSIONS)
     examples = Dataset("", tuple(sample for scene in taught for sample in scene.samples))
     result = quantise(probe(stage), trial([examples]))
 

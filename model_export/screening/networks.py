@@ -1,4 +1,4 @@
-"""The screener's three networks: plain convolutions and ReLU, which quantise well."""
+"""The screener's own networks: plain convolutions and ReLU, which quantise well."""
 
 import keras
 from keras import layers
@@ -29,6 +29,18 @@ def outliner() -> keras.Model:
     x = _block(_block(x, 64, (3, 1), padding="valid"), 64, (3, 1), padding="valid")
     typical = keras.initializers.Constant(7.0)
     return keras.Model(rays, layers.Conv2D(1, 1, bias_initializer=typical)(x), name="outliner")
+
+
+def glance() -> keras.Model:
+    """A CNN for every find, at a seventh of the small one's cost.
+
+    Pixels are stacked four at a time, since int8 kernels take no fewer than eight channels.
+    """
+    patch = keras.Input((PATCH_PX, PATCH_PX, 3))
+    x = keras.ops.space_to_depth(patch, 2)
+    for filters, size, stride in ((16, 3, 2), (32, 3, 2), (32, 3, 1), (48, 3, 1), (64, 4, 1)):
+        x = _block(x, filters, size, stride, padding="valid")
+    return keras.Model(patch, x, name="glance")
 
 
 def small_cnn() -> keras.Model:

@@ -17,9 +17,8 @@ from model_export.quantise import FloatNetwork
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, without_head
 
-COMMITTEE = "committee_logits"
-TURNS = 6
-"""The committee is the final CNN and that of each fold. Each sees a patch turned another way."""
+TURNED = "turned_logits"
+_WAYS = (3, 4, 5)  # of `turn`
 
 _TEXTURE = ("haralick", "gabor", "lbp")
 FUSIONS = {
@@ -46,9 +45,9 @@ def features(cnn: keras.Model, lenet: keras.Model) -> Stage:
     return sum((step(name, "grey", output=name) for name in _TEXTURE), stage)
 
 
-def committee(members: Sequence[keras.Model]) -> Stage:
-    """Ends in `COMMITTEE`, the members' mean. One member alone takes every turn."""
-    return in_turns(members, "standard", TURNS, COMMITTEE)
+def glance_and_turns(glance: keras.Model, cnn: keras.Model) -> Stage:
+    """Ends in `glance_logits`, and in `TURNED`: the CNN's mean over turned copies of a patch."""
+    return network(glance, "standard", "glance_logits") + in_turns([cnn], "standard", _WAYS, TURNED)
 
 
 def fusions(stage: Stage, pool: Pool, names: Iterable[str], effort: float, seed: int) -> Stage:

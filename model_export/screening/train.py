@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import keras
 import numpy as np
 from joblib import Memory, Parallel, delayed
 from pydantic import JsonValue
@@ -55,11 +54,7 @@ def train(
     results = Parallel(jobs, return_as="generator")(tasks)
     _, *tested = tqdm(results, "all the data, and the folds", len(tasks))
 
-    members = [work / f"fold{index}" / "cnn.keras" for index in range(folds)]
-    committee = [keras.saving.load_model(path, compile=False) for path in members]
-    opinions = all_opinions(
-        Trainer(scenes, final_effort, seed, work / "all"), committee, ["svm", "paper"]
-    )
+    opinions = all_opinions(Trainer(scenes, final_effort, seed, work / "all"), ["svm", "paper"])
     training: dict[str, JsonValue] = {
         **provenance(datasets),
         "settings": {"seed": seed, "effort": effort, "folds": folds},
@@ -83,13 +78,13 @@ def train(
 
 def _train_on_all(scenes: Sequence[Scene], effort: float, seed: int, work: Path) -> None:
     trainer = Trainer(scenes, effort, seed, work / "all")
-    for train_one in (trainer.outliner, trainer.cnn, trainer.lenet):
+    for train_one in (trainer.outliner, trainer.glance, trainer.cnn, trainer.lenet):
         train_one()
 
 
 def _kept_fold(scenes: Sequence[Scene], index: int, effort: float, seed: int, work: Path) -> Fold:
     """`work` is named after the scenes and settings, so the index alone tells folds apart."""
-    kept = Memory(work, verbose=0).cache(run_fold, ignore=["scenes", "work"])
+    kept = Memory(work / "folds", verbose=0).cache(run_fold, ignore=["scenes", "work"])
     fold: Fold = kept(scenes, index, effort, seed, work)
     return fold
 

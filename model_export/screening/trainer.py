@@ -1,4 +1,4 @@
-"""Trains the screener's four networks on one set of scenes."""
+"""Trains the screener's five networks on one set of scenes."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ from model_export.screening.detection import false_finds, train_detector
 from model_export.screening.outlining import train_outliner
 from model_export.screening.scenes import Scene
 
-_STEPS = {"detector": 6000, "outliner": 1200, "cnn": 4000, "lenet": 500}
+_STEPS = {"detector": 6000, "outliner": 1200, "cnn": 4000, "lenet": 500, "glance": 3000}
 _MIN_STEPS = 40
 
 
@@ -56,6 +56,9 @@ class Trainer:
 
     def outliner(self) -> keras.Model:
         return self._kept("outliner", lambda steps, rng: train_outliner(self._outlined, steps, rng))
+
+    def glance(self) -> keras.Model:
+        return self._classifier("glance", lambda: with_head(networks.glance()), rate=8e-3)
 
     def cnn(self) -> keras.Model:
         return self._classifier("cnn", lambda: with_head(networks.small_cnn()), rate=5e-3)

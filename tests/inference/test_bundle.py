@@ -36,7 +36,7 @@ def test_shipped_bundles_are_small_and_name_only_the_allowed_data():
 def test_default_holds_both_classifiers_and_the_papers_bundle_only_its_own():
     def parts(name):
         manifest, _ = read_bundle(name)
-        return {s.file or s.op for s in manifest.steps + manifest.screening.second_look}
+        return {s.file or s.op for s in manifest.all_steps}
 
     paper = {"lenet.tflite", "haralick", "gabor", "lbp"}
     assert paper | {"cnn.tflite", "svm_svm.npz"} <= parts("screening")

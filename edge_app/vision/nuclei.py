@@ -23,6 +23,7 @@ _RING_ANGLES = np.arange(16) * np.pi / 8
 _RING_PX = 8.0  # 5 µm: from the middle of two overlapping nuclei to the middle of one
 _RING = _RING_PX * np.column_stack([np.cos(_RING_ANGLES), np.sin(_RING_ANGLES)])
 _TWIN_LOG_ODDS = -2.6
+_TWINS_AT_ONCE = 32
 
 
 def heat_map(detector: Network, image: Pixels, tile_px: int = _TILE_PX) -> Floats:
@@ -41,7 +42,7 @@ def heat_map(detector: Network, image: Pixels, tile_px: int = _TILE_PX) -> Float
 
 
 def peaks(heat: Floats, min_log_odds: float) -> Floats:
-    """The (x, y) of each nucleus, in working pixels."""
+    """The (x, y) of each nucleus, in working pixels, from the top down."""
     nucleus = cv2.extractChannel(heat, 0)
     highest = np.maximum(cv2.dilate(nucleus, _PEAK_WINDOW), np.float32(min_log_odds))
     rows, columns = np.divmod(np.flatnonzero(nucleus >= highest), nucleus.shape[1])
@@ -52,16 +53,19 @@ def twins(heat: Floats, centres: Floats) -> Floats:
     """Where a second nucleus may overlap a suspicious one: two make only one, longer, peak.
 
     Binucleation is a sign of HPV infection, and the commonest way for the detector to miss one.
+    `centres` are in the order of `peaks`, from the top down.
     """
-    found = []
-    for centre in centres[heat_at(heat, centres)[:, 1] > _TWIN_LOG_ODDS]:
-        near = centres[(np.abs(centres - centre) < 2 * _RING_PX).all(axis=1)]
-        ring = centre + _RING
-        free = ring[np.linalg.norm(ring[:, None] - near, axis=2).min(axis=1) > _RING_PX - 0.5]
-        suspicion = heat_at(heat, free)[:, 1]
-        if suspicion.max(initial=-np.inf) > _TWIN_LOG_ODDS:
-            found.append(free[suspicion.argmax()])
-    return np.reshape(found, (-1, 2))
+    suspects, found = centres[heat_at(heat, centres)[:, 1] > _TWIN_LOG_ODDS], [centres[:0]]
+    for start in range(0, len(suspects), _TWINS_AT_ONCE):
+        rings = suspects[start : start + _TWINS_AT_ONCE, None] + _RING
+        rows = rings[0, :, 1].min() - _RING_PX, rings[-1, :, 1].max() + _RING_PX
+        x, y = centres[slice(*np.searchsorted(centres[:, 1], rows))].T
+        squares = (rings[..., :1] - x) ** 2 + (rings[..., 1:] - y) ** 2
+        is_free = squares.min(axis=2) > (_RING_PX - 0.5) ** 2
+        suspicion = np.where(is_free, heat_at(heat, rings)[..., 1], -np.inf)
+        best = rings[np.arange(len(rings)), suspicion.argmax(axis=1)]
+        found.append(best[suspicion.max(axis=1) > _TWIN_LOG_ODDS])
+    return np.vstack(found)
 
 
 def nearest_nucleus(heat: Floats) -> Floats:

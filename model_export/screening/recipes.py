@@ -31,7 +31,7 @@ UNTUNED = Screening(
 """Where tuning starts."""
 
 _NAMES = ("first", "second", "third")
-GATES = (0.04, 0.2)
+GATES = (0.06, 0.3)
 """The scores from which a find gets a second and a third look. They set the speed."""
 
 

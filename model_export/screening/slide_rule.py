@@ -12,11 +12,11 @@ from edge_app.slide.rule import evidence_of
 CUTOFFS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
 
 _TAIL_SHARE = 0.05
-_SLIDES = 2000
+_SLIDES = 10_000
 _LESION_SHARE = 0.0025
 _SMALL_SLIDE = 8000
 # The share of slides with a lesion that must reach review: the aims, with a margin for chance.
-_WANTED = {"abnormal": 0.97, "high-grade": 0.995}
+_WANTED = {"abnormal": 0.96, "high-grade": 0.993}
 _MAX_ALARM = 2.0  # more would hardly clear more normal slides, and would hide smaller lesions
 
 

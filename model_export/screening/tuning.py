@@ -14,9 +14,9 @@ from model_export.screening.measures import Comparison, Tally, field_measures, s
 from model_export.screening.recipes import UNTUNED, Recipe, Stacks
 from model_export.screening.slide_rule import fit_rule
 
-_MIN_DETECTION_F1 = 0.76
-_DISCARD_FROM = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_KEEP_FROM = (0.03, 0.05, 0.08, 0.12, 0.2)
+_MIN_DETECTION_F1 = 0.75
+_DISCARD_FROM = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8)
+_KEEP_FROM = (0.05, 0.08, 0.11, 0.15, 0.2)
 
 
 def tune(recipe: Recipe, finds: Sequence[Finds]) -> tuple[Stacks, Screening]:

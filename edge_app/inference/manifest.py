@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    model_validator,
+)
 
 FORMAT = 1
 
@@ -32,7 +40,9 @@ class SlideRule(Section):
     normal_rates: tuple[Share, ...]
     """The share of a normal slide's cells that reach each cutoff."""
     alarm: float
-    """The evidence, in standard deviations, from which a slide goes to review."""
+    """The evidence, in standard deviations, from which a slide of 8,000 cells goes to review."""
+    alarm_growth: NonNegativeFloat = 0.0
+    """How the alarm rises with the root of the number of cells, as a lesion's evidence does."""
 
     @model_validator(mode="after")
     def _has_a_rate_per_cutoff(self) -> Self:

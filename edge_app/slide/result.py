@@ -51,7 +51,7 @@ class Reason(StrEnum):
 
 
 _SENTENCES = {
-    Reason.SUSPICIOUS_CELLS: "More suspicious cells than a normal slide of this size would show.",
+    Reason.SUSPICIOUS_CELLS: "Too many suspicious cells to call a slide of this size normal.",
     Reason.WRONG_SCALE: "Wrong scale: nuclei have the wrong size. Check the objective.",
     Reason.WRONG_STAIN: "Wrong stain: most fields do not look like a Pap stain.",
     Reason.MANY_DISCARDED: "An unusual share of nuclei was discarded as not epithelial.",

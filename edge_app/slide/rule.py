@@ -1,5 +1,6 @@
 """The slide rule: are there more suspicious cells than a normal slide of this size would show?"""
 
+import math
 from enum import StrEnum
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.inference.manifest import Screening, SlideRule
 
+SMALL_SLIDE = 8000  # cells: the smallest adequate smear
+PLAIN_EVIDENCE = 2.0  # a higher alarm would hardly clear more slides, and would hide small lesions
+_FEWEST_TO_CLEAR = 5000
 _PRIORITY_CELLS = 10  # the top of the gallery, which a cytologist sees first
 _MIN_NUCLEI = 30  # fewer say little about a slide's scale or stain
 AREA_QUANTILES = (0.1, 0.5)
@@ -42,9 +46,20 @@ def evidence_of(counts: Floats, cells: Integers, rule: SlideRule) -> Floats:
     return np.asarray((np.sign(counts - expected) * np.sqrt(np.maximum(deviance, 0))).max(axis=1))
 
 
+def alarm_at(cells: int, rule: SlideRule) -> float:
+    """A slide large enough to be clear goes to review unless it rules a lesion out.
+
+    A smaller one is inadequate anyway, so only plain evidence sends it there.
+    """
+    plain = max(rule.alarm, PLAIN_EVIDENCE)
+    if cells < _FEWEST_TO_CLEAR:
+        return plain
+    return min(rule.alarm + rule.alarm_growth * (math.sqrt(cells / SMALL_SLIDE) - 1), plain)
+
+
 def priority(scores: Floats, high_grade: Mask, rule: SlideRule) -> Priority | None:
     """How urgently a slide with these distinct cells needs review; `None` if the rule is quiet."""
-    if not len(scores) or evidence(scores, rule) < rule.alarm:
+    if not len(scores) or evidence(scores, rule) < alarm_at(len(scores), rule):
         return None
     top = np.argsort(-scores)[:_PRIORITY_CELLS]
     return Priority.HIGH if high_grade[top].any() else Priority.LOW

@@ -15,7 +15,6 @@ from edge_app.vision.patches import PATCH_PX
 from edge_app.vision.working import UM_PER_PX
 from model_export.export import Draft
 from model_export.methods.stage import Stage, step
-from model_export.screening.finds import MEASUREMENTS
 from model_export.screening.opinions import TURNED, needed
 from model_export.screening.stack import fit_stack
 
@@ -94,8 +93,9 @@ def _manifest(method: str, looks: Sequence[tuple[Step, ...]], screening: Screeni
     )
 
 
-_GLANCE, _CNN, _SVM = ("glance_logits", *MEASUREMENTS), ("cnn_logits",), "svm_logits"
+_GLANCE, _CNN, _SVM = ("glance_logits", "heat"), ("cnn_logits",), "svm_logits"
 SCREENING = Recipe(_GLANCE, _CNN, (TURNED, _SVM))
+"""Nuclear size and darkness are left out: they help at home, and mislead in other laboratories."""
 PAPER = Recipe(("paper_logits",))
 
 ABLATIONS = {
@@ -105,8 +105,8 @@ ABLATIONS = {
     "without texture features": Recipe(_GLANCE, _CNN, (TURNED, "untextured_logits")),
     "without LeNet-5": Recipe(_GLANCE, _CNN, (TURNED, "lenetless_logits")),
     "without turned copies": Recipe(_GLANCE, _CNN, (_SVM,)),
-    "without nuclear measurements": Recipe(("glance_logits", "heat"), _CNN, (TURNED, _SVM)),
-    "without the detector's opinion": Recipe(("glance_logits", "nucleus"), _CNN, (TURNED, _SVM)),
+    "with nuclear measurements": Recipe((*_GLANCE, "nucleus"), _CNN, (TURNED, _SVM)),
+    "without the detector's opinion": Recipe(("glance_logits",), _CNN, (TURNED, _SVM)),
     "first look alone": Recipe(_GLANCE),
     "small CNN alone": Recipe(_CNN),
     "texture, LeNet-5, LDA and boosted SVM alone": PAPER,

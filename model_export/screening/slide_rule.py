@@ -1,5 +1,6 @@
 """Fits the slide rule to out-of-fold scores, and tries it on slides resampled from them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,16 @@ import numpy as np
 from calibration.arrays import Floats
 from calibration.scores import logit
 from edge_app.inference.manifest import SlideRule
-from edge_app.slide.rule import evidence_of
+from edge_app.slide.rule import PLAIN_EVIDENCE, SMALL_SLIDE, alarm_at, evidence_of
 
 CUTOFFS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
 
 _TAIL_SHARE = 0.05
 _SLIDES = 10_000
 _LESION_SHARE = 0.0025
-_SMALL_SLIDE = 8000
+_LARGE_SLIDE = 50_000
 # The share of slides with a lesion that must reach review: the aims, with a margin for chance.
 _WANTED = {"abnormal": 0.96, "high-grade": 0.993}
-_MAX_ALARM = 2.0  # more would hardly clear more normal slides, and would hide smaller lesions
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,24 @@ def fit_rates(normal_scores: Floats) -> tuple[tuple[float, ...], tuple[float, ..
 
 
 def fit_rule(scores: Scores) -> SlideRule:
-    """The alarm is as high as sensitivity allows on the smallest adequate smear."""
+    """The alarm is as high as sensitivity allows, on a small and on a large slide."""
     cutoffs, rates = fit_rates(scores.normal)
-    rule = SlideRule(cutoffs=cutoffs, normal_rates=rates, alarm=_MAX_ALARM)
-    for kind, lesion in (("abnormal", scores.abnormal), ("high-grade", scores.high_grade)):
-        if len(lesion):
-            found = _evidence(rule, scores.normal, lesion, _SMALL_SLIDE, _LESION_SHARE)
-            alarm = min(rule.alarm, float(np.quantile(found, 1 - _WANTED[kind])))
-            rule = rule.model_copy(update={"alarm": alarm})
-    return rule
+    rule = SlideRule(cutoffs=cutoffs, normal_rates=rates, alarm=PLAIN_EVIDENCE)
+    lesions = {"abnormal": scores.abnormal, "high-grade": scores.high_grade}
+
+    def highest(cells: int) -> float:
+        levels = (
+            np.quantile(
+                _evidence(rule, scores.normal, some, cells, _LESION_SHARE), 1 - _WANTED[kind]
+            )
+            for kind, some in lesions.items()
+            if len(some)
+        )
+        return float(min([PLAIN_EVIDENCE, *levels]))
+
+    small, large = highest(SMALL_SLIDE), highest(_LARGE_SLIDE)
+    growth = max(large - small, 0) / (math.sqrt(_LARGE_SLIDE / SMALL_SLIDE) - 1)
+    return rule.model_copy(update={"alarm": min(small, large), "alarm_growth": growth})
 
 
 def simulate(rule: SlideRule, scores: Scores) -> dict[str, dict[str, float]]:
@@ -67,10 +76,10 @@ def simulate(rule: SlideRule, scores: Scores) -> dict[str, dict[str, float]]:
 
     def reviewed(cells: int, lesion: Floats, share: float, clusters: int, seen: float) -> float:
         found = _evidence(rule, scores.normal, lesion, cells, share, clusters, seen, seed=1)
-        return float((found >= rule.alarm).mean())
+        return float((found >= alarm_at(round(cells * seen), rule)).mean())
 
     return {
-        name: {f"{cells:,} cells": reviewed(cells, *case) for cells in (_SMALL_SLIDE, 50_000)}
+        name: {f"{cells:,} cells": reviewed(cells, *case) for cells in (SMALL_SLIDE, _LARGE_SLIDE)}
         for name, case in cases.items()
         if len(case[0])
     }

@@ -69,6 +69,17 @@ def test_rule_allows_for_the_number_of_cells_seen():
     assert (urgency(200), urgency(200, True), urgency(8000)) == (Priority.LOW, Priority.HIGH, None)
 
 
+def test_doubt_sends_a_slide_to_review_only_where_it_could_otherwise_be_clear():
+    wary = SCREENING.slide_rule.model_copy(update={"alarm": -1.0, "alarm_growth": 1.0})
+
+    def urgency(cells):
+        usual = np.where(np.arange(1, cells + 1) % 500, 0.0, 0.9)
+        return priority(usual, np.zeros(cells, bool), wary)
+
+    smallest = min(preparation.min_cells for preparation in Preparation)
+    assert [urgency(n) for n in (40, smallest, 50_000)] == [None, Priority.LOW, None]
+
+
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=50), st.floats(0, 1))
 def test_raising_a_score_never_lowers_the_evidence(scores, higher):
     raised = [max(scores[0], higher), *scores[1:]]

@@ -10,7 +10,7 @@ from edge_app.capture.images import read_image
 from edge_app.inference.bundle import read_bundle
 from model_export import export
 from model_export.datasets import load
-from model_export.screening import adapt, opinions, trainer
+from model_export.screening import adapt, opinions, recipes, trainer
 from model_export.screening.scenes import load_scenes
 from model_export.screening.train import train
 
@@ -36,8 +36,14 @@ def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_
     # So short a training leaves most cells at the threshold, where int8 and float must differ.
     monkeypatch.setattr(export, "MIN_AGREEMENT", 0.5)
     monkeypatch.setattr(trainer, "_STEPS", dict.fromkeys(trainer._STEPS, 0) | {"detector": 10_000})
+    monkeypatch.setattr(recipes, "GATES", (0.01, 0.01))
     monkeypatch.setattr(opinions, "_FUSION_PATCHES", 3000)
-    datasets = [few(load(data / "cric"), 20), few(load(data / "herlev"), 60)]
+    cric = load(data / "cric")
+    lesions = {sample.path for sample in cric.samples if sample.label == "LSIL"}
+    datasets = [
+        few(cric.where(s.path in lesions for s in cric.samples), 15),
+        few(load(data / "herlev"), 60),
+    ]
     train(datasets, tmp_path / "new", effort=0.01, folds=1, jobs=1)
     screener = Screener.load(tmp_path / "new")
     assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25).cells

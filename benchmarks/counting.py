@@ -38,7 +38,7 @@ def main(images):
     screener, paths = Screener.load(), find_images(Path(images))
     for first in (0, 5):
         fields = [whiten(f, white_level(f)) for f in map(read_image, paths[first::11][:16])]
-        ground = mosaic(fields, 2200, 1640, UM_PER_PX)
+        ground = mosaic(fields, 2190, 1610, UM_PER_PX)
         cells = screener.analyse(ground, UM_PER_PX).cells
         flagged = np.array([(cell.x, cell.y) for cell in cells if cell.flagged])
         print(f"as one picture: {len(cells)} cells, {len(flagged)} flagged")

@@ -85,6 +85,7 @@ def stages(screener, fields):
 def mosaic(fields, width, height, um_per_px):
     """Real fields side by side, at another scale."""
     zoom = UM_PER_PX / um_per_px
+    fields = [field[:1000, :1360] for field in fields]  # they differ by a few pixels
     tiles = [cv2.resize(f, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for f in fields]
     rows, columns = -(-height // tiles[0].shape[0]), -(-width // tiles[0].shape[1])
     strips = [np.hstack(tiles[row * columns :][:columns]) for row in range(rows)]
@@ -96,7 +97,7 @@ def sizes(screener, kinds):
         for kind, fields in kinds.items():
             image = mosaic(fields, width, height, um_per_px)
             cells = len(screener.analyse(image, um_per_px).cells)
-            usual = median(ms(screener.analyse, image, um_per_px) for _ in range(5))
+            usual = median(ms(screener.analyse, image, um_per_px) for _ in range(3))
             print(f"  {width}×{height} at {um_per_px}, {kind}, {cells} cells: {usual:.1f} ms")
 
 
@@ -110,7 +111,7 @@ def main(images, peer_folder):
         screener = Screener.load(threads=threads)
         side_by_side(screener, fields, peers(peer_folder, threads))
         stages(screener, fields)
-        sizes(screener, {"sparse": ranked[10:26], "crowded": ranked[-26:-10]})
+        sizes(screener, {"sparse": ranked[10:30], "crowded": ranked[-30:-10]})
 
 
 if __name__ == "__main__":

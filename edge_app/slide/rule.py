@@ -11,6 +11,7 @@ from edge_app.inference.manifest import Screening, SlideRule
 SMALL_SLIDE = 8000  # cells: the smallest adequate smear
 PLAIN_EVIDENCE = 2.0  # a higher alarm would hardly clear more slides, and would hide small lesions
 _FEWEST_TO_CLEAR = 5000
+_HIGH_GRADE_SHARE = 0.2
 _PRIORITY_CELLS = 10  # the top of the gallery, which a cytologist sees first
 _MIN_NUCLEI = 30  # fewer say little about a slide's scale or stain
 AREA_QUANTILES = (0.1, 0.5)
@@ -62,7 +63,9 @@ def priority(scores: Floats, high_grade: Mask, rule: SlideRule) -> Priority | No
     if not len(scores) or evidence(scores, rule) < alarm_at(len(scores), rule):
         return None
     top = np.argsort(-scores)[:_PRIORITY_CELLS]
-    return Priority.HIGH if high_grade[top].any() else Priority.LOW
+    # Low-grade cells score higher, so they can hide a high-grade lesion from the top.
+    are_many = high_grade.sum() > _HIGH_GRADE_SHARE * (scores >= 0.5).sum()
+    return Priority.HIGH if high_grade[top].any() or are_many else Priority.LOW
 
 
 def doubts(areas_um2: Floats, discarded_share: float, screening: Screening) -> list[Doubt]:

@@ -69,6 +69,11 @@ def test_rule_allows_for_the_number_of_cells_seen():
     assert (urgency(200), urgency(200, True), urgency(8000)) == (Priority.LOW, Priority.HIGH, None)
 
 
+def test_high_grade_cells_under_many_low_grade_ones_still_set_the_priority():
+    scores = np.r_[np.full(30, 0.95), np.full(15, 0.7), np.zeros(200)]
+    assert priority(scores, scores == 0.7, SCREENING.slide_rule) is Priority.HIGH
+
+
 def test_doubt_sends_a_slide_to_review_only_where_it_could_otherwise_be_clear():
     wary = SCREENING.slide_rule.model_copy(update={"alarm": -1.0, "alarm_growth": 1.0})
 

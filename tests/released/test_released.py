@@ -1,0 +1,37 @@
+"""What earlier releases stored still opens. Each archive holds one synthetic, reviewed slide."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from edge_app.capture.profiles import load_profile
+from edge_app.export import stick
+from edge_app.export.review_file import read_reviews
+from edge_app.export.reviews import left_by_devices
+from edge_app.settings import load_settings
+from edge_app.store import reviews, slides
+from edge_app.store.database import Store
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def release(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path
+
+
+def test_data_folder_opens_whole(release):
+    store = Store(release / "device")
+    (slide,) = slides.with_code(store, "K-1")
+    assert slides.read_result(store.slide_folder(slide.uuid), slide).gallery[0].jpeg
+    assert [review.finding for review in reviews.of_slide(store, slide.uuid)] == ["LSIL"]
+    assert load_profile(store.folder).flat is not None
+    assert load_settings(store.folder).site == "Hill Clinic"
+
+
+def test_stick_opens_whole(release):
+    root = release / "stick" / stick.ROOT
+    (slide,) = stick.read_stick(root)
+    assert slides.read_result(stick.slide_folder(root, slide.uuid), slide).outcome == "review"
+    assert [review.slide for review in read_reviews(*left_by_devices(root))] == [slide.uuid]
+    assert [entry.uuid for entry in stick.read_receipts(root)[0]] == [slide.uuid]

@@ -106,7 +106,7 @@ def test_what_is_transparent_becomes_glass(file):
     assert read_image(file(saved("PNG", Image.new("RGBA", (9, 9))))).min() == 255
 
 
-@pytest.mark.parametrize("kind", [*EXACT, *LOSSY.keys() - {"padded jpeg"}])
+@pytest.mark.parametrize("kind", sorted([*EXACT, *LOSSY.keys() - {"padded jpeg"}]))
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.9])
 def test_truncated_file_is_refused_by_name(file, kind, share):
     data = (EXACT | LOSSY)[kind]

@@ -56,7 +56,8 @@ def test_camera_that_hangs_ends_the_process_and_its_slide_is_kept(tmp_path):
     released.set()
     device.loop.close()
     after = Device(tmp_path)
-    assert (after.status.slide.code, after.cells) == ("A-1", seen)
+    assert after.status.slide.code == "A-1"
+    assert after.cells >= seen  # a view that was still being analysed is kept too
 
 
 def test_nothing_is_screened_without_a_scale(tmp_path):

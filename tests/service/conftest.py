@@ -1,0 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from edge_app.slide import analyst
+
+
+class Prompt(ThreadPoolExecutor):
+    def submit(self, *arguments):
+        wait([job := super().submit(*arguments)])
+        return job
+
+
+@pytest.fixture(autouse=True)
+def analysis_keeps_up(monkeypatch):
+    """Which of a camera's frames are dropped must not depend on how busy the computer is."""
+    monkeypatch.setattr(analyst, "ThreadPoolExecutor", Prompt)

@@ -27,7 +27,8 @@ STAGES = {
     "correction": (pipeline, "prepare"),
     "quality": (pipeline, "judge"),
     "detection": (pipeline, "find"),
-    "outlines and patches": (pipeline, "observe"),
+    "patches": (pipeline, "observe"),
+    "outlines": (pipeline, "outline"),
     "clusters": (pipeline, "dense_clusters"),
 }
 

@@ -58,7 +58,7 @@ class Classifier:
         seen = []
         for image in patches:
             heat = heat_map(self.bundle.networks[DETECTOR], image)
-            seen.append(observe(self.bundle, image, heat, nearest_nucleus(heat))[0])
+            seen.append(observe(self.bundle, image, heat, nearest_nucleus(heat)))
         return {name: np.concatenate([one[name] for one in seen]) for name in seen[0]}
 
     def choose(self, scores: Floats) -> Integers:

@@ -50,6 +50,8 @@ class Cell:
     score: float
     """The probability of being abnormal."""
     flagged: bool
+    leans_high: bool
+    """If it is abnormal, it is more likely high-grade than low-grade."""
     outline: Floats = field(compare=False, repr=False)
     """The nucleus as a polygon, corners × (x, y)."""
 

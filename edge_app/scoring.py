@@ -7,13 +7,12 @@ import numpy as np
 from calibration.arrays import Floats, Integers, Mask, Pixels
 from calibration.scores import logit
 from edge_app.errors import BundleError
-from edge_app.field import CLASSES
+from edge_app.field import CLASSES, HIGH_GRADE
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.layers import log_odds, with_odds
 from edge_app.inference.manifest import Manifest, Screening
 from edge_app.steps import run_steps
 from edge_app.vision.nuclei import heat_map, heat_measures, peaks, twins
-from edge_app.vision.outlines import Outlines, outline
 from edge_app.vision.patches import cut
 from edge_app.vision.working import UM_PER_PX
 
@@ -26,6 +25,7 @@ ABNORMAL_COLUMNS = slice(1, -1)
 NOT_A_CELL_COLUMN = len(CLASSES) - 1
 ABNORMAL = np.eye(len(CLASSES), dtype=np.float32)[ABNORMAL_COLUMNS].sum(axis=0)
 
+_HIGH_GRADE_COLUMNS = [CLASSES.index(name) for name in HIGH_GRADE]
 _BORDER_PX = 2 / UM_PER_PX  # a nucleus centred nearer the edge than 2 µm is mostly outside
 
 
@@ -47,17 +47,10 @@ def find(bundle: Bundle, image: Pixels) -> tuple[Floats, Floats]:
     return heat, centres[((centres > _BORDER_PX) & (centres < far_corner - _BORDER_PX)).all(axis=1)]
 
 
-def observe(
-    bundle: Bundle, image: Pixels, heat: Floats, centres: Floats
-) -> tuple[dict[str, Floats], Outlines]:
-    """All that a screening bundle's steps may read, and the outlines."""
-    outlines = outline(bundle.networks[OUTLINER], image, centres)
-    inputs = {
-        "patches": cut(image, centres, bundle.manifest.patch_px),
-        "heat": heat_measures(heat, centres),
-        "nucleus": outlines.measures,
-    }
-    return inputs, outlines
+def observe(bundle: Bundle, image: Pixels, heat: Floats, centres: Floats) -> dict[str, Floats]:
+    """All that a screening bundle's steps may read."""
+    patches = cut(image, centres, bundle.manifest.patch_px)
+    return {"patches": patches, "heat": heat_measures(heat, centres)}
 
 
 def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
@@ -79,6 +72,11 @@ def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
 
 def abnormality(probabilities: Floats) -> Floats:
     return np.asarray(probabilities[:, ABNORMAL_COLUMNS].sum(axis=1).clip(0, 1))
+
+
+def leans_high(probabilities: Floats) -> Mask:
+    high = probabilities[:, _HIGH_GRADE_COLUMNS].sum(axis=1)
+    return np.asarray(2 * high > abnormality(probabilities))
 
 
 def decide(probabilities: Floats, screening: Screening) -> Integers:

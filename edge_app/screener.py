@@ -13,9 +13,11 @@ from edge_app.inference.bundle import Bundle
 from edge_app.scoring import (
     NORMAL_COLUMN,
     NOT_A_CELL_COLUMN,
+    OUTLINER,
     abnormality,
     decide,
     find,
+    leans_high,
     observe,
     score,
     screening_of,
@@ -23,6 +25,7 @@ from edge_app.scoring import (
 from edge_app.selftest import open_tested
 from edge_app.vision.clusters import dense_clusters
 from edge_app.vision.nuclei import heat_at
+from edge_app.vision.outlines import outline
 from edge_app.vision.quality import judge, rejected
 from edge_app.vision.stain import Stain
 from edge_app.vision.working import Working, prepare
@@ -72,23 +75,28 @@ class Screener:
 
     def _cells(self, frame: Working, heat: Floats, centres: Floats) -> tuple[list[Cell], int]:
         """The epithelial cells among these finds, and how many plain nuclei were set aside."""
-        inputs, outlines = observe(self.bundle, frame.image, heat, centres)
+        inputs = observe(self.bundle, frame.image, heat, centres)
         probabilities = score(self.bundle, inputs)
         labels = decide(probabilities, self.screening)
         kept = labels != NOT_A_CELL_COLUMN
+        discarded = int((~kept & (inputs["heat"][:, 0] > _PLAIN_LOG_ODDS)).sum())
+        if not kept.any():
+            return [], discarded
+        outlines = outline(self.bundle.networks[OUTLINER], frame.image, centres[kept])
         rows = zip(
             frame.to_source(centres[kept]).tolist(),
-            outlines.area_um2[kept].tolist(),
+            outlines.area_um2.tolist(),
             labels[kept].tolist(),
             abnormality(probabilities[kept]).tolist(),
-            frame.to_source(outlines.corners[kept]),
+            leans_high(probabilities[kept]).tolist(),
+            frame.to_source(outlines.corners),
             strict=True,
         )
         cells = [
-            Cell(x, y, area, CLASSES[label], chance, label != NORMAL_COLUMN, corners)
-            for (x, y), area, label, chance, corners in rows
+            Cell(x, y, area, CLASSES[label], chance, label != NORMAL_COLUMN, high, corners)
+            for (x, y), area, label, chance, high, corners in rows
         ]
-        return cells, int((~kept & (inputs["heat"][:, 0] > _PLAIN_LOG_ODDS)).sum())
+        return cells, discarded
 
 
 def _rejected(field: Field, reason: Rejection) -> Field:

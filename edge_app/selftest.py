@@ -8,9 +8,10 @@ from calibration.arrays import Floats, Pixels
 from calibration.scores import sigmoid
 from edge_app.errors import BundleError
 from edge_app.inference.bundle import DEFAULT, Bundle, open_bundle
-from edge_app.scoring import DETECTOR, observe
+from edge_app.scoring import DETECTOR, OUTLINER, observe
 from edge_app.steps import run_steps
 from edge_app.vision.nuclei import heat_map
+from edge_app.vision.outlines import outline
 
 FILE = "selftest.npz"
 """Holds `probes`, synthetic patches, and the `answers` expected for them."""
@@ -39,9 +40,10 @@ def answers(bundle: Bundle, probes: Pixels) -> Floats:
     strip = np.hstack(list(probes))
     centres = (np.array([(i, 0) for i in range(len(probes))]) + 0.5) * manifest.patch_px - 0.5
     heat = heat_map(bundle.networks[DETECTOR], strip)
-    inputs, outlines = observe(bundle, strip, heat, centres)
+    inputs = observe(bundle, strip, heat, centres)
+    sizes = np.log(outline(bundle.networks[OUTLINER], strip, centres).area_um2) / 2
     looks = [run_steps(bundle, manifest.steps, inputs)]
     for look in manifest.screening.closer_looks:
         looks.append(run_steps(bundle, look.steps, looks[-1]))
-    parts = (sigmoid(inputs["heat"]), outlines.measures / 2, *(look["scores"] for look in looks))
+    parts = (sigmoid(inputs["heat"]), sizes, *(look["scores"] for look in looks))
     return np.concatenate([part.ravel() for part in parts])

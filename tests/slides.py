@@ -28,7 +28,9 @@ class SpotScreener:
         discard_threshold=0.5,
         keep_threshold=0.1,
         flag_threshold=0.5,
-        slide_rule=SlideRule(cutoffs=(0.5,), normal_rates=(0.002,), alarm=4.0),
+        slide_rule=SlideRule(
+            cutoffs=(0.5,), normal_rates=(0.002,), high_grade_rates=(0.002,), alarm=4.0
+        ),
         nucleus_areas_um2=(24.0, 42.0),
         max_discarded_share=0.9,
     )
@@ -62,7 +64,7 @@ class SpotScreener:
                 flagged = bool(area > 115 and pixels > 0.72 * across * down)
                 label, score = ("HSIL", 0.9) if flagged else ("NILM", min(area / 500, 0.4))
                 outline = at + _RING * np.sqrt(area / np.pi) / um_per_px
-                cells.append(Cell(*at.tolist(), area, label, score, flagged, outline))
+                cells.append(Cell(*at.tolist(), area, label, score, flagged, flagged, outline))
         squares = [max(round(side * um_per_px / 20), 1) for side in (width, height)]
         ground = cv2.resize(255 * stained, squares, interpolation=cv2.INTER_AREA) > 20
         return Field(width, height, um_per_px, ground.astype(np.uint8), 0.8, cells=tuple(cells))

@@ -7,7 +7,6 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    NonNegativeFloat,
     PositiveFloat,
     model_validator,
 )
@@ -33,21 +32,34 @@ class Step(Section):
     """The network to run, or the arrays to pass."""
 
 
+class Lesion(Section):
+    """What a lesion would show, whatever the rest of its slide is like."""
+
+    cutoff: Share
+    """The score from which a cell is telling."""
+    high_grade_cutoff: Share
+    """The same for a cell that leans to a high grade."""
+    telling_share: float = Field(ge=0, le=1)
+    """Of abnormal cells."""
+
+
 class SlideRule(Section):
     """How many high scores are too many for a normal slide."""
 
     cutoffs: tuple[Share, ...] = Field(min_length=1)
     normal_rates: tuple[Share, ...]
     """The share of a normal slide's cells that reach each cutoff."""
+    high_grade_rates: tuple[Share, ...]
+    """The share that do so and lean to a high grade."""
     alarm: float
-    """The evidence, in standard deviations, from which a slide of 8,000 cells goes to review."""
-    alarm_growth: NonNegativeFloat = 0.0
-    """How the alarm rises with the root of the number of cells, as a lesion's evidence does."""
+    """The evidence, in standard deviations, from which a slide goes to review."""
+    lesion: Lesion | None = None
+    """To be ruled out as well, unless the alarm was fitted on whole slides."""
 
     @model_validator(mode="after")
     def _has_a_rate_per_cutoff(self) -> Self:
-        if len(self.cutoffs) != len(self.normal_rates):
-            raise ValueError("each cutoff needs one normal rate")
+        if not len(self.cutoffs) == len(self.normal_rates) == len(self.high_grade_rates):
+            raise ValueError("each cutoff needs one rate of each kind")
         return self
 
 

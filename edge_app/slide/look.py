@@ -78,7 +78,10 @@ def examine(
     squares, photo = squares_of(field, rgb, visible), frame.origin is Origin.PHOTO
     if photo:
         trim_rim(squares)
-    rows = [(c.x, c.y, c.area_um2, c.label, c.score, c.flagged, UNCOUNTED) for c in field.cells]
+    rows = [
+        (c.x, c.y, c.area_um2, c.label, c.score, c.flagged, c.leans_high, UNCOUNTED)
+        for c in field.cells
+    ]
     look = Look(
         record=FieldRecord(
             source=frame.name,

@@ -23,6 +23,7 @@ CELL = np.dtype(
         ("label", "S8"),
         ("score", "<f4"),
         ("flagged", "?"),
+        ("leans_high", "?"),
         ("id", "<i4"),  # shared by all sightings of a cell; UNCOUNTED if it is not in the count
     ]
 )
@@ -166,6 +167,8 @@ class SlideResult(Tally, Stored):
     fields: tuple[FieldRecord, ...]
     scores: Array
     """Of each distinct cell, as the slide rule saw them."""
+    leans_high: Array
+    """Likewise."""
 
     @property
     def sentences(self) -> list[str]:

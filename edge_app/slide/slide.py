@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from calibration.arrays import Floats
-from edge_app.field import BETHESDA, HIGH_GRADE, Rejection
+from edge_app.field import BETHESDA, Rejection
 from edge_app.inference.manifest import Screening
 from edge_app.slide import rule
 from edge_app.slide.alignment import pair_up, transform
@@ -88,8 +88,7 @@ class Slide:
 
     def result(self, screening: Screening, bundle: str, interrupted: bool = False) -> SlideResult:
         rows, tally = self._census.cells, self.tally()
-        high_grade = np.isin(rows["label"], [name.encode() for name in HIGH_GRADE])
-        priority = rule.priority(rows["score"], high_grade, screening.slide_rule)
+        priority = rule.priority(rows["score"], rows["leans_high"], screening.slide_rule)
         doubts = rule.doubts(rows["area_um2"], self._conditions.discarded_share, screening)
         wrong_scale = self._wrong_scale_share(rows["area_um2"], screening)
         outcome, reasons = decide(
@@ -114,6 +113,7 @@ class Slide:
             mapped_views=len(largest.views),
             fields=tuple(self._fields),
             scores=rows["score"].copy(),
+            leans_high=rows["leans_high"].copy(),
         )
 
     def _note_rejected(self, look: Look) -> None:

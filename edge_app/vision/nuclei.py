@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
+from calibration.scores import sigmoid
 from edge_app.inference.network import Network
 from edge_app.vision.working import halve, on_glass
 
@@ -24,6 +25,9 @@ _RING_PX = 8.0  # 5 µm: from the middle of two overlapping nuclei to the middle
 _RING = _RING_PX * np.column_stack([np.cos(_RING_ANGLES), np.sin(_RING_ANGLES)])
 _TWIN_LOG_ODDS = -2.6
 _TWINS_AT_ONCE = 32
+_GRID = 2 * (np.indices((17, 17), np.float32).T.reshape(-1, 2) - 8)  # in pixels of the heat map
+_SPREADS = np.exp(-0.5 * (np.hypot(*_GRID.T) / [[2], [10]]) ** 2)
+_SPREADS /= _SPREADS.sum(axis=1, keepdims=True)
 
 
 def heat_map(detector: Network, image: Pixels, tile_px: int = _TILE_PX) -> Floats:
@@ -83,7 +87,14 @@ def heat_at(heat: Floats, places: Floats) -> Floats:
 
 
 def heat_measures(heat: Floats, centres: Floats) -> Floats:
-    """The two opinions, and whether a likelier nucleus lies right beside it, as beside a twin."""
+    """The two opinions, their sums around each find, and whether a likelier nucleus is beside it.
+
+    A large or odd nucleus has no sure middle, so its peak is low and broad: the sum over 2.5 µm
+    says more. The sum over 12 µm tells whether its neighbours are abnormal too.
+    """
     here = heat_at(heat, centres)
+    grids = (centres // SHRINK).astype(np.float32)[:, None] + _GRID
+    sampled = cv2.remap(heat, grids, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    around = np.log(_SPREADS @ sigmoid(sampled))
     overshadowed = heat_at(heat, centres[:, None] + _RING)[..., 0].max(axis=1) > here[:, 0]
-    return np.column_stack([here, overshadowed])
+    return np.column_stack([here, around.reshape(len(centres), -1), overshadowed])

@@ -29,8 +29,6 @@ class Outlines:
     corners: Floats
     """Nuclei × rays × (x, y), in working pixels."""
     area_um2: Floats
-    measures: Floats
-    """Per nucleus: log area, unevenness of the radii, its darkness, and that of its surround."""
 
 
 def unroll(image: Pixels, centres: Floats) -> Pixels:
@@ -42,15 +40,6 @@ def unroll(image: Pixels, centres: Floats) -> Pixels:
 
 
 def outline(outliner: Network, image: Pixels, centres: Floats) -> Outlines:
-    rays = unroll(image, centres)
-    radii = np.maximum(outliner(standardise(rays)).reshape(-1, RAYS), 1)
+    radii = np.maximum(outliner(standardise(unroll(image, centres))).reshape(-1, RAYS), 1)
     area_um2 = _SECTOR * (radii * np.roll(radii, 1, axis=1)).sum(axis=1) * UM_PER_PX**2
-
-    darkness = 1 - rays[:, WRAP:-WRAP, :, 1] / np.float32(255)  # green shows haematoxylin best
-    inside = np.arange(STEPS) < radii[..., None]
-    steps_inside = inside.sum(axis=(1, 2))
-    within = (darkness * inside).sum(axis=(1, 2))
-    around = (darkness.sum(axis=(1, 2)) - within) / np.maximum(RAYS * STEPS - steps_inside, 1)
-    unevenness = radii.std(axis=1) / radii.mean(axis=1)
-    measures = np.column_stack([np.log(area_um2), unevenness, within / steps_inside, around])
-    return Outlines(centres[:, None] + radii[..., None] * DIRECTIONS, area_um2, measures)
+    return Outlines(centres[:, None] + radii[..., None] * DIRECTIONS, area_um2)

@@ -14,6 +14,7 @@ UM_PER_PX = 0.62
 MIN_UM_PER_PX = 0.02
 MAX_UM_PER_PX = 1.6
 MAX_AREA_MM2 = 25  # 65 megapixels at the working scale
+MAX_SIDE_MM = 20  # OpenCV samples images of under 32,767 pixels a side
 
 GLASS = 240
 """Bare glass after correction: short of 255, so that brighter spots and noise are not clipped."""
@@ -44,6 +45,8 @@ def prepare(rgb: Pixels, um_per_px: float) -> Working:
         )
     if rgb.shape[0] * rgb.shape[1] * um_per_px**2 > MAX_AREA_MM2 * 1e6:
         raise InputError(f"one image may show {MAX_AREA_MM2} mm² at most: split it into parts")
+    if max(rgb.shape[:2]) * um_per_px > MAX_SIDE_MM * 1e3:
+        raise InputError(f"one image may be {MAX_SIDE_MM} mm long at most: split it into parts")
     image, zoom = resample(rgb, UM_PER_PX / um_per_px)
     white = white_level(image)
     return Working(whiten(image, white), white, zoom)

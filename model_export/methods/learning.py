@@ -4,7 +4,7 @@ import keras
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Pixels
-from model_export.descent import descend
+from model_export.descent import adamw, descend
 
 _BATCH = 32
 _MIN_STEPS = 60  # batch normalisation needs about this many to settle, however few the images
@@ -25,7 +25,7 @@ def learn(
         return images[rows], targets[rows]
 
     loss = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.05)
-    descend(model, loss, draw, steps, rate)
+    descend(model, loss, draw, steps, rate, adamw)
     return model
 
 

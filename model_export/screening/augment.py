@@ -55,6 +55,12 @@ class Augmenter:
         )
         return recompress(taken, round(45 + 45 * quality)) if chance > 0.85 else taken
 
+    def overlay(self, one: Pixels, other: Pixels) -> Pixels:
+        """As if both lay on one slide, each thinned at random: their transmissions multiply."""
+        curves = GLASS * np.exp(-self.rng.uniform(0.4, 1, (2, 1)) * _DENSITY)
+        lower, upper = map(cv2.LUT, (one, other), np.rint(curves).astype(np.uint8))
+        return cv2.multiply(lower, upper, scale=1 / GLASS)
+
     def crop(self, patch: Pixels) -> Pixels:
         """As a close crop of one cell reaches the networks: whitened on its own, laid on glass."""
         reach = self.rng.uniform(11, 30) * self.rng.uniform(0.75, 1.25, (2, 2))

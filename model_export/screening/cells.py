@@ -10,7 +10,7 @@ import tensorflow as tf
 from calibration.arrays import Floats, Integers, Pixels
 from edge_app.field import CLASSES
 from edge_app.vision.patches import PATCH_PX, standardise
-from model_export.descent import descend
+from model_export.descent import descend, muon
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import (
     NORMAL_INDEX,
@@ -83,7 +83,7 @@ def train_classifier(
         patches, labels, _ = pool.patches(_BATCH, augmenter)
         return prepare(patches), np.eye(len(CLASSES), dtype=np.float32)[labels]
 
-    descend(model, _loss, draw, steps, rate)
+    descend(model, _loss, draw, steps, rate, muon)
 
 
 def _loss(truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:

@@ -52,7 +52,7 @@ KERATINISED = Recipe(
     (0.45, 0.9), (11.0, 17.0), (0.03, 0.15), (0.6, 1.7), (0.3, 1.0), (_ORANGE, _RED)
 )
 DYSPLASTIC = Recipe((0.65, 1.05), (9.0, 16.0), (0.01, 0.12), (0.9, 1.4), (0.0, 0.5))
-DEBRIS = Recipe((0.7, 1.2), (5.0, 12.0), (0.05, 0.25), (0.5, 1.3), (0.2, 2.0))
+DEBRIS = Recipe((0.7, 1.4), (5.0, 16.0), (0.05, 0.25), (0.5, 1.8), (0.2, 2.0))
 
 _HARMONICS = np.arange(2, 14)
 _ANGLES = np.linspace(0, 2 * np.pi, 60, endpoint=False)
@@ -70,9 +70,9 @@ def cutouts(fields: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
         ):
             for i in rng.permutation(np.flatnonzero(wanted))[:count]:
                 made.append(_cutout(field, field.points[i], int(field.labels[i]), recipe, rng))
-        for point in _dark_unmarked_places(field, rng)[:4]:
+        for point in _dark_unmarked_places(field, rng)[:7]:
             made.append(_cutout(field, point, NOT_A_CELL_INDEX, DEBRIS, rng))
-        for density in (clump(rng) for _ in range(10)):
+        for density in (clump(rng) for _ in range(14)):
             made.append(_single(field, density, density.max(axis=2) > 0.01, NOT_A_CELL_INDEX))
     return made
 

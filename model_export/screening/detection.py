@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import keras
 import numpy as np
@@ -11,7 +12,7 @@ from calibration.arrays import Floats, Pixels
 from edge_app.inference.network import Network
 from edge_app.vision.nuclei import SHRINK, heat_at, heat_map, peaks
 from edge_app.vision.working import UM_PER_PX, halve, resample
-from model_export.descent import descend
+from model_export.descent import descend, muon
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import (
@@ -27,6 +28,8 @@ _BATCH = 16
 _SIGMA_PX = 1.2  # 1.5 µm: any wider, and the two nuclei of a binucleate cell melt into one peak
 _PASTED_SHARE = 0.25
 _UNGRADED_SHARE = 0.06
+_OVERLAID_SHARE = 0.7  # or the detector learns its few slides by heart, backgrounds and all
+_SUSPECT_MAP_WEIGHT = 2.1
 _ABNORMAL_WEIGHT = 2.0  # an abnormal nucleus that is missed here is lost for good
 
 _MINED_FROM_LOG_ODDS = -3.0
@@ -48,32 +51,39 @@ def train_detector(
         return (pool or graded)[int(rng.integers(len(pool or graded)))]
 
     def draw() -> tuple[Pixels, Floats]:
-        images, targets = zip(*(_crop(pick(), augmenter) for _ in range(_BATCH)), strict=True)
+        layers = 1 + (rng.random(_BATCH) < _OVERLAID_SHARE)
+        crops = (_crop([pick() for _ in range(count)], augmenter) for count in layers)
+        images, targets = zip(*crops, strict=True)
         return np.stack(images), np.stack(targets)
 
     model = networks.detector()
-    descend(model, _loss, draw, steps, rate=6e-3)
+    descend(model, _loss, draw, steps, 1e-2, muon)
     return model
 
 
-def _crop(scene: Scene, augmenter: Augmenter) -> tuple[Pixels, Floats]:
-    """A view, mostly near a nucleus, with its two heat maps and their two weights."""
+def _layer(scene: Scene, augmenter: Augmenter) -> tuple[Pixels, Floats]:
+    """A view, mostly near a nucleus, and where the scene's points lie on its heat maps."""
     rng = augmenter.rng
     centre = rng.random(2) * scene.image.shape[1::-1]
-    abnormal = is_abnormal(scene.labels)
     if len(scene.points) and rng.random() < 0.75:
-        liked = 1 + 2 * (scene.labels != UNGRADED) + 5 * abnormal
+        liked = 1 + 2 * (scene.labels != UNGRADED) + 5 * is_abnormal(scene.labels)
         centre = rng.choice(scene.points, p=liked / liked.sum()) + rng.uniform(-70, 70, 2)
     placement = augmenter.placement(centre, SHRINK * _SIDE_PX, zoom=0.22)
-    image = halve(augmenter.photograph(view(scene.image, placement, SHRINK * _SIDE_PX)))
-
     points = (scene.points @ placement[:, :2].T + placement[:, 2] + 0.5) / SHRINK - 0.5
+    return view(scene.image, placement, SHRINK * _SIDE_PX), points
+
+
+def _crop(scenes: Sequence[Scene], augmenter: Augmenter) -> tuple[Pixels, Floats]:
+    """The scenes on top of each other, with the two heat maps and their two weights."""
+    views, places = zip(*(_layer(scene, augmenter) for scene in scenes), strict=True)
+    image = halve(augmenter.photograph(reduce(augmenter.overlay, views)))
+    points, labels = np.vstack(places), np.concatenate([scene.labels for scene in scenes])
     near = (np.abs(points - _SIDE_PX / 2) < _SIDE_PX / 2 + 4).all(axis=1)
-    near &= scene.labels != NOT_A_CELL_INDEX
-    nucleus, suspect = _bumps(points[near]), _bumps(points[near & abnormal])
-    unknown = _bumps(points[near & (scene.labels == UNGRADED)]) > 0.02
-    weight = 1 + (_ABNORMAL_WEIGHT - 1) * suspect
-    return image, np.dstack([nucleus, suspect, weight, 0.7 * ~unknown]).astype(np.float32)
+    near &= labels != NOT_A_CELL_INDEX
+    nucleus, suspect = _bumps(points[near]), _bumps(points[near & is_abnormal(labels)])
+    graded = _bumps(points[near & (labels == UNGRADED)]) <= 0.02
+    weights = 1 + (_ABNORMAL_WEIGHT - 1) * suspect, _SUSPECT_MAP_WEIGHT * graded
+    return image, np.dstack([nucleus, suspect, *weights]).astype(np.float32)
 
 
 def _bumps(points: Floats) -> Floats:

@@ -19,6 +19,7 @@ from model_export.evaluation.bundles import unseen_part
 from model_export.evaluation.metrics import Estimate, binary_measures, bootstrap, confusion
 from model_export.evaluation.page import Section
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS, view_of
+from model_export.screening.figures import MOST_ABNORMAL_REACH
 from model_export.screening.measures import HIT_UM, Comparison, Tally, curve, estimates
 from model_export.screening.outlining import outline_dice, outline_overlaps
 from model_export.screening.scenes import (
@@ -86,7 +87,7 @@ def _marked_fields(
             if view.condition == AS_TAKEN:
                 labels = [*(CLASSES.index(cell.label) for cell in field.cells), NOT_A_CELL_INDEX]
                 chosen.append(np.take(labels, compared.matches(HIT_UM)))
-                scores.append(compared.point_scores())
+                scores.append(compared.at_points().scores)
     precision, false_flags = {}, {}
     for condition, some in tallies.items():
         found, right, false = curve(some)
@@ -103,7 +104,13 @@ def _marked_fields(
                 plots.curves(false_flags, "false flags a field", "sensitivity"),
             ],
         ),
-        _cells("The marked cells", points, np.concatenate(chosen), np.concatenate(scores)),
+        _cells(
+            "The marked cells",
+            screener.bundle,
+            points,
+            np.concatenate(chosen),
+            np.concatenate(scores),
+        ),
     ]
 
 
@@ -119,14 +126,16 @@ def _graded_fields(title: str, screener: Screener, fields: Sequence[Sample]) -> 
 
 
 def _single_cells(title: str, bundle: Bundle, samples: Sequence[Sample]) -> list[Section]:
-    sections = [_cells(title, samples, *judge_cells(bundle, samples))]
+    sections = [_cells(title, bundle, samples, *judge_cells(bundle, samples))]
     if masked := [sample for sample in samples if sample.mask]:
         dice = outline_dice(outline_overlaps(bundle, masked))
         sections.append(Section("Outlines", "Of the nucleus, as found.", {"nuclei": dice}))
     return sections
 
 
-def _cells(title: str, samples: Sequence[Sample], chosen: Integers, scores: Floats) -> Section:
+def _cells(
+    title: str, bundle: Bundle, samples: Sequence[Sample], chosen: Integers, scores: Floats
+) -> Section:
     truth, flagged, lost = class_indices(samples), is_abnormal(chosen), chosen == NOT_A_CELL_INDEX
     abnormal, labels = is_abnormal(truth), np.array([sample.label for sample in samples])
     table: dict[str, dict[str, object]] = {"all": {**flag_measures(samples, flagged, scores)}}
@@ -138,6 +147,9 @@ def _cells(title: str, samples: Sequence[Sample], chosen: Integers, scores: Floa
                 "flagged": f"{flagged[rows].mean():.1%}",
                 "missed or discarded": f"{lost[rows].mean():.1%}",
             }
+            if isinstance(level := bundle.manifest.figures.get(MOST_ABNORMAL_REACH), float):
+                column = f"under {level:.2f}, which 70% of abnormal cells reached in training"
+                table[name][column] = f"{(scores[rows] < level).mean():.1%}"
     return Section(
         title,
         f"Flagged against abnormal. A cell that is missed or discarded scores 0. {_INTERVALS}",

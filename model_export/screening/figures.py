@@ -7,7 +7,6 @@ from pydantic import JsonValue
 
 from edge_app.field import CLASSES, Field
 from edge_app.inference.manifest import SlideRule
-from edge_app.scoring import abnormality
 from edge_app.screener import Screener
 from model_export.evaluation.metrics import Estimate
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS, view_of
@@ -24,6 +23,8 @@ from model_export.screening.outlining import outline_dice
 from model_export.screening.recipes import ABLATIONS, Recipe
 from model_export.screening.slide_rule import simulate
 from model_export.screening.tuning import tune
+
+MOST_ABNORMAL_REACH = "score_of_70_percent_of_abnormal_cells"
 
 Screened = dict[str, list[tuple[Comparison, Field]]]
 """By condition."""
@@ -50,8 +51,9 @@ def figures(screened: Screened, folds: Sequence[Fold], rule: SlideRule) -> dict[
         "folds": len(folds),
         "fields": {condition: estimates(fields) for condition, fields in tallies.items()},
         "detected": {CLASSES[c]: detected[labels == c].mean() for c in np.unique(labels)},
+        MOST_ABNORMAL_REACH: np.quantile(scores.abnormal.scores, 0.3),
         "simulated_review_share": simulate(rule, scores),
-        "simulated_from_cells": {name: len(cells) for name, cells in vars(scores).items()},
+        "simulated_from_cells": {name: len(cells.scores) for name, cells in vars(scores).items()},
     }
     if overlaps := [pair for fold in folds for pair in fold.overlaps]:
         found |= outline_dice(overlaps)
@@ -66,8 +68,8 @@ def ablation(folds: Sequence[Fold]) -> JsonValue:
         for fold in folds:
             stacks = recipe.fit(*pooled(_others(fold, folds)))
             for finds in fold.finds:
-                scores = abnormality(stacks.probabilities(finds.values))
-                tallies[finds.condition].append(Tally.of(finds.scored(scores, scores >= 0)))
+                scored = finds.scored(stacks.probabilities(finds.values), finds.labels >= 0)
+                tallies[finds.condition].append(Tally.of(scored))
         table[name] = {c: field_measures(t)["abnormal_cell_ap"] for c, t in tallies.items()}
     return plain(table)
 

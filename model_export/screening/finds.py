@@ -7,14 +7,12 @@ import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import find, observe
+from edge_app.scoring import abnormality, find, leans_high, observe
 from edge_app.steps import run_steps
 from edge_app.vision.working import prepare
 from model_export.screening.conditions import View
 from model_export.screening.measures import HIT_UM, Comparison
 from model_export.screening.scenes import NOT_A_CELL_INDEX
-
-MEASUREMENTS = ("heat", "nucleus")
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,15 @@ class Finds:
     condition: str
     field: Comparison
     values: dict[str, Floats]
-    """The measurements, and every opinion."""
+    """The detector's heat, and every opinion."""
     labels: Integers
     """Of the labelled point that each find claims. Any other find is taken for no cell."""
 
-    def scored(self, scores: Floats, kept: Mask) -> Comparison:
-        return replace(self.field, found=self.field.found[kept], scores=scores[kept])
+    def scored(self, chances: Floats, kept: Mask) -> Comparison:
+        found, chances = self.field.found[kept], chances[kept]
+        return replace(
+            self.field, found=found, scores=abnormality(chances), leans_high=leans_high(chances)
+        )
 
 
 def finds_in(bundle: Bundle, view: View) -> Finds | None:
@@ -37,9 +38,10 @@ def finds_in(bundle: Bundle, view: View) -> Finds | None:
     heat, centres = find(bundle, frame.image)
     if not len(centres):
         return None
-    inputs, _ = observe(bundle, frame.image, heat, centres)
+    inputs = observe(bundle, frame.image, heat, centres)
     found = (frame.to_source(centres) + 0.5) * view.um_per_px
-    field = Comparison(view.group, view.points, view.labels, found, np.zeros(len(found)))
+    unscored = np.zeros(len(found)), np.zeros(len(found), bool)
+    field = Comparison(view.group, view.points, view.labels, found, *unscored)
     cells, labels = field.matches(HIT_UM), np.full(len(found), NOT_A_CELL_INDEX)
     labels[cells[cells >= 0]] = view.labels[cells >= 0]
     return Finds(
@@ -49,7 +51,7 @@ def finds_in(bundle: Bundle, view: View) -> Finds | None:
 
 def evidence(values: dict[str, Floats]) -> dict[str, Floats]:
     """Of all the steps' outputs, those that a stack may read."""
-    return {n: v for n, v in values.items() if n in MEASUREMENTS or n.endswith("_logits")}
+    return {n: v for n, v in values.items() if n == "heat" or n.endswith("_logits")}
 
 
 def pooled(fields: Sequence[Finds]) -> tuple[dict[str, Floats], Integers]:

@@ -11,7 +11,7 @@ from edge_app.field import CLASSES, HIGH_GRADE, Field
 from model_export.evaluation.metrics import Estimate, bootstrap
 from model_export.screening.conditions import View
 from model_export.screening.scenes import is_abnormal
-from model_export.screening.slide_rule import Scores
+from model_export.screening.slide_rule import Cells, Scores
 
 MATCH_UM = 5.0
 HIT_UM = 8.0
@@ -26,16 +26,20 @@ class Comparison:
     labels: Integers
     found: Floats
     scores: Floats
+    leans_high: Mask
 
     @classmethod
     def of(cls, view: View, field: Field) -> "Comparison":
         places = np.reshape([(cell.x, cell.y) for cell in field.cells], (-1, 2))
         scores = np.array([cell.score for cell in field.cells])
-        return cls(view.group, view.points, view.labels, (places + 0.5) * view.um_per_px, scores)
+        high = np.array([cell.leans_high for cell in field.cells], bool)
+        found = (places + 0.5) * view.um_per_px
+        return cls(view.group, view.points, view.labels, found, scores, high)
 
-    def point_scores(self) -> Floats:
-        """For each point the score of its cell, or 0 if it was missed."""
-        return np.asarray(np.append(self.scores, 0)[self.matches(HIT_UM)])
+    def at_points(self) -> Cells:
+        """For each point its cell, or a score of 0 if it was missed."""
+        cell = self.matches(HIT_UM)
+        return Cells(np.append(self.scores, 0)[cell], np.append(self.leans_high, False)[cell])
 
     def matches(self, within_um: float = MATCH_UM) -> Integers:
         """For each point its cell, one to one, or -1."""
@@ -103,13 +107,13 @@ def calibration_error(fields: Sequence[Tally]) -> float:
 
 def slide_scores(fields: Sequence[Comparison]) -> Scores:
     """Normal slides are made of the fields with no abnormal cell: others hide unmarked ones."""
-    negative = [field.scores for field in fields if not is_abnormal(field.labels).any()]
+    negative = [Cells(f.scores, f.leans_high) for f in fields if not is_abnormal(f.labels).any()]
     labels = np.concatenate([field.labels for field in fields])
-    scores = np.concatenate([field.point_scores() for field in fields])
+    marked = Cells.joined(field.at_points() for field in fields)
     return Scores(
-        np.concatenate(negative) if negative else scores[~is_abnormal(labels)],
-        scores[is_abnormal(labels)],
-        scores[np.isin(labels, [CLASSES.index(name) for name in HIGH_GRADE])],
+        Cells.joined(negative) if negative else marked.only(~is_abnormal(labels)),
+        marked.only(is_abnormal(labels)),
+        marked.only(np.isin(labels, [CLASSES.index(name) for name in HIGH_GRADE])),
     )
 
 

@@ -12,7 +12,7 @@ def detector() -> keras.Model:
     image = keras.Input((None, None, 3))
     fine = _block(_block(image, 16, 4, stride=2), 16)
     middle = _block(_block(fine, 32, stride=2), 32)
-    coarse = _block(_block(_block(middle, 48, stride=2), 48), 48)
+    coarse = _block(_block(_block(middle, 64, stride=2), 64), 64)
     middle = _block(_doubled(_block(coarse, 4 * 32, 1)) + middle, 32)
     fine = _block(_doubled(_block(middle, 4 * 16, 1)) + fine, 16)
     rare = keras.initializers.Constant(-5.0)

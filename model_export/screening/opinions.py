@@ -18,7 +18,7 @@ from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, without_head
 
 TURNED = "turned_logits"
-_WAYS = (3, 4, 5)  # of `turn`
+_WAYS = (5,)  # of `turn`; more copies cost more than they add
 
 _TEXTURE = ("haralick", "gabor", "lbp")
 FUSIONS = {
@@ -46,7 +46,7 @@ def features(cnn: keras.Model, lenet: keras.Model) -> Stage:
 
 
 def glance_and_turns(glance: keras.Model, cnn: keras.Model) -> Stage:
-    """Ends in `glance_logits`, and in `TURNED`: the CNN's mean over turned copies of a patch."""
+    """Ends in `glance_logits`, and in `TURNED`: the CNN's opinion of the patch turned over."""
     return network(glance, "standard", "glance_logits") + in_turns([cnn], "standard", _WAYS, TURNED)
 
 

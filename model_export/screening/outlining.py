@@ -18,7 +18,7 @@ from edge_app.vision.patches import standardise
 from edge_app.vision.working import on_glass, prepare
 from model_export.datasets import Sample
 from model_export.datasets.published import herlev_masks
-from model_export.descent import descend
+from model_export.descent import descend, muon
 from model_export.evaluation.metrics import Estimate, bootstrap
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter, view
@@ -44,7 +44,7 @@ def train_outliner(scenes: Sequence[Scene], steps: int, rng: np.random.Generator
         return standardise(np.stack(rays)), np.stack(radii)
 
     model = networks.outliner()
-    descend(model, _loss, draw, steps, rate=6e-3)
+    descend(model, _loss, draw, steps, 1e-2, muon)
     return model
 
 

@@ -19,18 +19,18 @@ from model_export.screening.opinions import TURNED, needed
 from model_export.screening.stack import fit_stack
 
 UNTUNED = Screening(
-    detection_threshold=0.03,
+    detection_threshold=0.04,
     discard_threshold=0.5,
     keep_threshold=0.05,
     flag_threshold=0.5,
-    slide_rule=SlideRule(cutoffs=(0.5,), normal_rates=(0.01,), alarm=0),
+    slide_rule=SlideRule(cutoffs=(0.5,), normal_rates=(0.01,), high_grade_rates=(0.01,), alarm=0),
     nucleus_areas_um2=(22, 45),
     max_discarded_share=0.5,
 )
 """Where tuning starts."""
 
 _NAMES = ("first", "second", "third")
-GATES = (0.06, 0.3)
+GATES = (0.06, 0.5)
 """The scores from which a find gets a second and a third look. They set the speed."""
 
 
@@ -95,7 +95,6 @@ def _manifest(method: str, looks: Sequence[tuple[Step, ...]], screening: Screeni
 
 _GLANCE, _CNN, _SVM = ("glance_logits", "heat"), ("cnn_logits",), "svm_logits"
 SCREENING = Recipe(_GLANCE, _CNN, (TURNED, _SVM))
-"""Nuclear size and darkness are left out: they help at home, and mislead in other laboratories."""
 PAPER = Recipe(("paper_logits",))
 
 ABLATIONS = {
@@ -104,8 +103,7 @@ ABLATIONS = {
     "without LDA and boosted SVM": Recipe(_GLANCE, _CNN, (TURNED,)),
     "without texture features": Recipe(_GLANCE, _CNN, (TURNED, "untextured_logits")),
     "without LeNet-5": Recipe(_GLANCE, _CNN, (TURNED, "lenetless_logits")),
-    "without turned copies": Recipe(_GLANCE, _CNN, (_SVM,)),
-    "with nuclear measurements": Recipe((*_GLANCE, "nucleus"), _CNN, (TURNED, _SVM)),
+    "without the turned copy": Recipe(_GLANCE, _CNN, (_SVM,)),
     "without the detector's opinion": Recipe(("glance_logits",), _CNN, (TURNED, _SVM)),
     "first look alone": Recipe(_GLANCE),
     "small CNN alone": Recipe(_CNN),

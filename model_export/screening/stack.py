@@ -27,17 +27,19 @@ def fit_stack(
     """
     inputs = join(*(values[name] for name in names)).astype(np.float64)
     templates, start = _templates([(name, values[name].shape[1]) for name in names])
-    design = np.einsum("ni,pic->ncp", np.column_stack([inputs, np.ones(len(inputs))]), templates)
+    design = np.column_stack([inputs, np.ones(len(inputs))])
     grade = np.eye(len(CLASSES))[labels]
     kind = grade @ KINDS.T @ KINDS
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        chances = softmax(design @ parameters) + 1e-12
+        chances = softmax(design @ np.tensordot(parameters, templates, axes=1)) + 1e-12
         of_kind = (chances * kind).sum(axis=1, keepdims=True)
         error = -np.log(of_kind).sum() - GRADE_WEIGHT * (grade * np.log(chances)).sum()
         slope = chances - chances * kind / of_kind + GRADE_WEIGHT * (chances - grade)
         drift = parameters - start
-        return error + _PULL * drift @ drift, np.tensordot(slope, design) + 2 * _PULL * drift
+        return error + _PULL * drift @ drift, np.tensordot(
+            templates, design.T @ slope
+        ) + 2 * _PULL * drift
 
     # An opinion may be ignored, but never inverted.
     bounds = [(0 if begin else None, None) for begin in start]

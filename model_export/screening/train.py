@@ -21,14 +21,15 @@ from model_export.screening import recipes
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS
 from model_export.screening.figures import ablation, figures, screen_folds
 from model_export.screening.fold import Fold, all_opinions, run_fold
-from model_export.screening.measures import Comparison
+from model_export.screening.measures import Comparison, slide_scores
 from model_export.screening.scenes import FOLDS, Scene, is_abnormal, load_scenes
+from model_export.screening.slide_rule import fit_rule
 from model_export.screening.trainer import Trainer
 from model_export.screening.trial import trial
 from model_export.screening.tuning import tune
 
 PAPER = "lenet-lsvm"
-_FINAL_EFFORT = 2  # the networks that are shipped learn for longer than those of the folds
+_FINAL_EFFORT = 3.5  # the networks that are shipped learn for longer than those of the folds
 _DISCARD_MARGIN = 0.15
 
 
@@ -110,13 +111,14 @@ def _digest(scenes: Sequence[Scene], seed: int, effort: float) -> str:
 
 
 def _usual_looks(screened: Sequence[tuple[Comparison, Field]]) -> dict[str, object]:
-    """What `doubts` holds a slide against. A group of fields stands in for a slide."""
+    """What a slide is held against. A group of fields stands in for a slide."""
     counts: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for compared, field in screened:
         counts[compared.group].append((field.discarded, field.discarded + len(field.cells)))
     discarded, found = np.array([np.sum(pairs, axis=0) for pairs in counts.values()]).T
     areas = [cell.area_um2 for _, field in screened for cell in field.cells]
     return {
+        "slide_rule": fit_rule(slide_scores([compared for compared, _ in screened])),
         "nucleus_areas_um2": tuple(np.quantile(areas, AREA_QUANTILES).round(1).tolist()),
         "max_discarded_share": min(float((discarded / (found + 10)).max()) + _DISCARD_MARGIN, 0.9),
     }

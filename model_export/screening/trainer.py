@@ -20,7 +20,7 @@ from model_export.screening.detection import false_finds, train_detector
 from model_export.screening.outlining import train_outliner
 from model_export.screening.scenes import Scene
 
-_STEPS = {"detector": 6000, "outliner": 1200, "cnn": 4000, "lenet": 500, "glance": 3000}
+_STEPS = {"detector": 6500, "outliner": 700, "cnn": 2000, "lenet": 300, "glance": 3500}
 _MIN_STEPS = 40
 
 
@@ -44,12 +44,12 @@ class Trainer:
         mined = [false_finds(detector, field, augmenter) for field in graded]
         self.pool = Pool(
             [
-                (graded, 0.44),
-                (mined, 0.19),
-                (pasted, 0.12),
-                (singles, 0.03),
-                (pasted_made, 0.16),
-                (made, 0.06),
+                (graded, 0.52),
+                (mined, 0.23),
+                (pasted, 0.07),
+                (singles, 0.02),
+                (pasted_made, 0.12),
+                (made, 0.04),
             ]
         )
         self._outlined = [scene for scene in scenes if scene.nuclei is not None]
@@ -58,13 +58,13 @@ class Trainer:
         return self._kept("outliner", lambda steps, rng: train_outliner(self._outlined, steps, rng))
 
     def glance(self) -> keras.Model:
-        return self._classifier("glance", lambda: with_head(networks.glance()), rate=8e-3)
+        return self._classifier("glance", lambda: with_head(networks.glance()), rate=1e-2)
 
     def cnn(self) -> keras.Model:
-        return self._classifier("cnn", lambda: with_head(networks.small_cnn()), rate=5e-3)
+        return self._classifier("cnn", lambda: with_head(networks.small_cnn()), rate=1e-2)
 
     def lenet(self) -> keras.Model:
-        return self._classifier("lenet", lambda: lenet5(len(CLASSES)), rate=3e-3, in_grey=True)
+        return self._classifier("lenet", lambda: lenet5(len(CLASSES)), rate=5e-3, in_grey=True)
 
     def _classifier(
         self, name: str, build: Callable[[], keras.Model], rate: float, in_grey: bool = False
@@ -72,7 +72,7 @@ class Trainer:
         def train(steps: int, rng: np.random.Generator) -> keras.Model:
             model = build()
             prepare = (lambda patches: grey(standardise(patches))) if in_grey else standardise
-            train_classifier(model, self.pool, steps, Augmenter(rng), rate, prepare)
+            train_classifier(model, self.pool, steps, Augmenter(rng, strength=0.8), rate, prepare)
             return model
 
         return self._kept(name, train)

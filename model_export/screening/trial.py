@@ -34,7 +34,7 @@ def trial(datasets: Sequence[Dataset]) -> Trial:
         screener = Screener(bundle)
         compared = (Comparison.of(v, screener.analyse(v.rgb, v.stated_um_per_px)) for v in views)
         threshold = screener.screening.flag_threshold
-        return np.concatenate([field.point_scores() >= threshold for field in compared])
+        return np.concatenate([field.at_points().scores >= threshold for field in compared])
 
     def in_patches(bundle: Bundle) -> Floats:
         some = _some(singles, _SINGLE_CELLS)

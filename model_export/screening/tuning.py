@@ -7,16 +7,15 @@ import numpy as np
 
 from calibration.arrays import Floats
 from edge_app.inference.manifest import Screening
-from edge_app.scoring import NOT_A_CELL_COLUMN, abnormality, decide
+from edge_app.scoring import NOT_A_CELL_COLUMN, decide
 from model_export.screening.conditions import AS_TAKEN
 from model_export.screening.finds import Finds, pooled
-from model_export.screening.measures import Comparison, Tally, field_measures, slide_scores
+from model_export.screening.measures import Comparison, Tally, field_measures
 from model_export.screening.recipes import UNTUNED, Recipe, Stacks
-from model_export.screening.slide_rule import fit_rule
 
-_MIN_DETECTION_F1 = 0.75
-_DISCARD_FROM = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8)
-_KEEP_FROM = (0.05, 0.08, 0.11, 0.15, 0.2)
+_MIN_DETECTION_F1 = 0.754  # 0.75, with a margin for unseen fields
+_DISCARD_FROM = (0.5, 0.6, 0.7, 0.75, 0.8)
+_KEEP_FROM = (0.04, 0.05, 0.065, 0.08, 0.12, 0.2)
 
 
 def tune(recipe: Recipe, finds: Sequence[Finds]) -> tuple[Stacks, Screening]:
@@ -33,17 +32,13 @@ def tune(recipe: Recipe, finds: Sequence[Finds]) -> tuple[Stacks, Screening]:
         for discard, keep in product(_DISCARD_FROM, _KEEP_FROM)
     )
     screening = max(choices, key=merit)
-    kept = _kept(fields, screening)
-    settled = {
-        "flag_threshold": max(_one_false_flag(kept), screening.keep_threshold),
-        "slide_rule": fit_rule(slide_scores(kept)),
-    }
-    return stacks, screening.model_copy(update=settled)
+    flag = max(_one_false_flag(_kept(fields, screening)), screening.keep_threshold)
+    return stacks, screening.model_copy(update={"flag_threshold": flag})
 
 
 def _kept(fields: Sequence[tuple[Finds, Floats]], screening: Screening) -> list[Comparison]:
     return [
-        finds.scored(abnormality(chances), decide(chances, screening) != NOT_A_CELL_COLUMN)
+        finds.scored(chances, decide(chances, screening) != NOT_A_CELL_COLUMN)
         for finds, chances in fields
     ]
 

@@ -12,14 +12,14 @@ from calibration.arrays import Floats
 from calibration.scores import recalibrate
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, locate, read_bundle, write_bundle
-from edge_app.inference.manifest import Manifest, Screening, Site, SlideRule
+from edge_app.inference.manifest import Manifest, Screening, Site
 from edge_app.scoring import screening_of
 from edge_app.slide.result import Outcome, Reason
 from edge_app.slide.rule import evidence
 from edge_app.store.follow_up import CLEAR
 from edge_app.store.slides import read_result
 from model_export.evaluation.metrics import Estimate
-from model_export.screening.slide_rule import fit_rates
+from model_export.screening.slide_rule import Cells, rule_for
 from model_export.sites.collection import Case
 from model_export.sites.fitting import fit_alarm, fit_scaling, slides_needed
 from model_export.sites.references import Reference, References, share, weigh
@@ -57,14 +57,13 @@ def calibrate(
     references = weigh(_usable(cases, scalings))
     _check_enough(references, wanted)
     readings = [*references.abnormal, *references.normal]
-    scores = [_unscaled(_scores(r.case), r.case, scalings) for r in watch(readings)]
+    slides = [_cells(reading.case, scalings) for reading in watch(readings)]
     count = len(references.abnormal)
 
     fitted = _fit_cells(readings, scalings)
     slope, intercept = scaling = fitted or _UNSCALED
-    cutoffs, rates = fit_rates(np.concatenate(scores[count:]))
-    rule = SlideRule(cutoffs=_scaled(cutoffs, scaling), normal_rates=tuple(rates), alarm=0)
-    levels = np.array([evidence(recalibrate(slide, *scaling), rule) for slide in scores])
+    rule = rule_for(Cells.joined(slides[count:]))
+    levels = np.array([evidence(*cells, rule) for cells in slides])
     weights = np.array([reading.weight for reading in readings])
     heaviest = references.heaviest(CLEAR)
     alarm = fit_alarm(levels[:count], weights[:count], levels[count:], wanted, heaviest)
@@ -75,11 +74,10 @@ def calibrate(
 
     sensitivity = measured(slice(count), levels >= alarm)
     specificity = measured(slice(count, None), levels < alarm)
+    rule = rule.model_copy(update={"cutoffs": _scaled(rule.cutoffs, scaling), "alarm": alarm})
     changes = {
         "site": Site(name=site, slope=slope, intercept=intercept, reviewed_slides=len(readings)),
-        "screening": rescaled(manifest, scaling).model_copy(
-            update={"slide_rule": rule.model_copy(update={"alarm": alarm})}
-        ),
+        "screening": rescaled(manifest, scaling).model_copy(update={"slide_rule": rule}),
         "training": manifest.training | {_EARLIER: {k: list(v) for k, v in scalings.items()}},
         "figures": manifest.figures
         | {"site": {"sensitivity": str(sensitivity), "specificity": str(specificity)}},
@@ -135,8 +133,9 @@ def _check_enough(references: References, wanted: float) -> None:
         )
 
 
-def _scores(case: Case) -> Floats:
-    return read_result(case.folder, case.record).scores
+def _cells(case: Case, scalings: dict[str, Scaling]) -> Cells:
+    result = read_result(case.folder, case.record)
+    return Cells(_unscaled(result.scores, case, scalings), result.leans_high)
 
 
 def _unscaled(scores: Floats, case: Case, scalings: dict[str, Scaling]) -> Floats:
@@ -168,9 +167,15 @@ def rescaled(manifest: Manifest, new: Scaling = _UNSCALED) -> Screening:
     """Thresholds and cutoffs move with the scores, so that the same cells pass them."""
     screening = screening_of(manifest)
     rule = screening.slide_rule
-    levels = np.array([screening.keep_threshold, screening.flag_threshold, *rule.cutoffs])
-    keep, flag, *cutoffs = _scaled(_undo(levels, _scaling_of(manifest)).tolist(), new)
-    rule = rule.model_copy(update={"cutoffs": tuple(cutoffs)})
+
+    def moved(*levels: float) -> tuple[float, ...]:
+        return _scaled(_undo(np.array(levels), _scaling_of(manifest)).tolist(), new)
+
+    if lesion := rule.lesion:
+        cutoff, high = moved(lesion.cutoff, lesion.high_grade_cutoff)
+        lesion = lesion.model_copy(update={"cutoff": cutoff, "high_grade_cutoff": high})
+    rule = rule.model_copy(update={"cutoffs": moved(*rule.cutoffs), "lesion": lesion})
+    keep, flag = moved(screening.keep_threshold, screening.flag_threshold)
     return screening.model_copy(
         update={"keep_threshold": keep, "flag_threshold": flag, "slide_rule": rule}
     )

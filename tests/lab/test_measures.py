@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from edge_app.field import CLASSES
 from model_export.evaluation.metrics import auc, bootstrap
 from model_export.screening.measures import Comparison, Tally, calibration_error, field_measures
-from model_export.screening.slide_rule import Scores, fit_rule, simulate
+from model_export.screening.slide_rule import Cells, Scores, fit_rule, simulate
 
 NILM, LSIL = map(CLASSES.index, ("NILM", "LSIL"))
 
@@ -15,7 +15,8 @@ NILM, LSIL = map(CLASSES.index, ("NILM", "LSIL"))
 def field(points, cells):
     """Points are (x, label) and cells (x, score), along one line, in µm."""
     (x, labels), (found, scores) = (map(np.array, zip(*r, strict=True)) for r in (points, cells))
-    return Tally.of(Comparison("", np.c_[x, 0 * x], labels, np.c_[found, 0 * found], scores))
+    places = np.c_[found, 0 * found]
+    return Tally.of(Comparison("", np.c_[x, 0 * x], labels, places, scores, scores < 0))
 
 
 def test_a_point_is_claimed_once_and_a_missed_one_lowers_the_ap():
@@ -57,9 +58,11 @@ def test_slide_rule_puts_sensitivity_first():
     normal = random.beta(0.2, 6, 5000)
 
     def reviewed(lesion):
-        scores = Scores(normal, lesion, lesion)
+        scores = Scores(*(Cells(some, some < 0) for some in (normal, lesion, lesion)))
         shares = simulate(fit_rule(scores), scores)
-        return [shares[kind]["8,000 cells"] for kind in ("0.25% abnormal", "normal")]
+        return [
+            shares[kind]["8,000 cells"] for kind in ("0.25% abnormal, no false scores", "normal")
+        ]
 
     plain, faint = reviewed(random.beta(6, 1, 500)), reviewed(random.beta(0.4, 4, 500))
     assert plain[0] > 0.99 and plain[1] < 0.3

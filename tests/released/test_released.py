@@ -1,11 +1,13 @@
-"""What earlier releases stored still opens. Each archive holds one synthetic, reviewed slide."""
+"""What earlier releases stored still opens. Each archive has a bundle and a synthetic slide."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 
+from edge_app import Screener
 from edge_app.capture.profiles import load_profile
+from edge_app.capture.synthetic import synthetic_field
 from edge_app.export import stick
 from edge_app.export.review_file import read_reviews
 from edge_app.export.reviews import left_by_devices
@@ -27,6 +29,11 @@ def test_data_folder_opens_whole(release):
     assert [review.finding for review in reviews.of_slide(store, slide.uuid)] == ["LSIL"]
     assert load_profile(store.folder).flat is not None
     assert load_settings(store.folder).site == "Hill Clinic"
+
+
+def test_bundle_passes_its_self_test_and_finds_a_lesion(release):
+    field = Screener.load(release / "bundle").analyse(synthetic_field(abnormal_share=0.2), 0.5)
+    assert 0 < sum(cell.flagged for cell in field.cells) < len(field.cells)
 
 
 def test_stick_opens_whole(release):

@@ -101,6 +101,13 @@ def test_what_is_no_field_or_no_scale_is_refused(screener, rgb, um_per_px):
         screener.analyse(rgb, um_per_px)
 
 
+def test_longest_strip_is_screened_and_a_longer_one_refused(screener):
+    strip = np.tile(FIELD[:120], (1, 60, 1))
+    assert screener.analyse(strip[:, :32_250], 0.62).cells
+    with pytest.raises(InputError, match="20 mm long"):
+        screener.analyse(strip[:, :33_000], 0.62)
+
+
 def test_real_focus_stack_is_sharpest_near_its_best_plane(data):
     blurs = [blur_um(read_image(path), 0.25) for path in find_images(data / "focus_stack")]
     assert 13 <= np.argmin(blurs) <= 16 and blurs[0] > 1.15 * min(blurs)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.field import Rejection
+from edge_app.inference.manifest import Lesion
 from edge_app.slide.result import Outcome, Preparation, Reason, Tally
 from edge_app.slide.rule import Doubt, Priority, doubts, evidence, priority
 from edge_app.slide.verdict import Conditions, decide
@@ -74,21 +75,46 @@ def test_high_grade_cells_under_many_low_grade_ones_still_set_the_priority():
     assert priority(scores, scores == 0.7, SCREENING.slide_rule) is Priority.HIGH
 
 
-def test_doubt_sends_a_slide_to_review_only_where_it_could_otherwise_be_clear():
-    wary = SCREENING.slide_rule.model_copy(update={"alarm": -1.0, "alarm_growth": 1.0})
+WARY = SCREENING.slide_rule.model_copy(
+    update={"lesion": Lesion(cutoff=0.8, high_grade_cutoff=0.35, telling_share=0.4)}
+)
+
+
+@pytest.mark.parametrize("cells", [5000, 8000, 50_000, 300_000])
+@pytest.mark.parametrize(("score", "high_grade"), [(0.85, False), (0.4, True)])
+def test_lesion_cannot_hide_on_a_slide_with_no_false_scores(cells, score, high_grade):
+    scores = np.where(np.arange(cells) < cells / 2000, score, 0.0)
+    leans_high = np.full(cells, high_grade)
+    assert priority(scores, leans_high, SCREENING.slide_rule) is None
+    assert priority(scores, leans_high, WARY)
+    assert priority(scores * 0, leans_high, WARY) is None
+
+
+def test_model_too_weak_to_rule_a_lesion_out_reviews_every_slide_that_could_be_clear():
+    lesion = WARY.lesion.model_copy(update={"telling_share": 0.1})
+    weak = WARY.model_copy(update={"lesion": lesion})
 
     def urgency(cells):
-        usual = np.where(np.arange(1, cells + 1) % 500, 0.0, 0.9)
-        return priority(usual, np.zeros(cells, bool), wary)
+        return priority(np.zeros(cells), np.zeros(cells, bool), weak)
 
     smallest = min(preparation.min_cells for preparation in Preparation)
     assert [urgency(n) for n in (40, smallest, 50_000)] == [None, Priority.LOW, None]
 
 
+def test_few_faint_high_grade_cells_stand_out_among_false_low_grade_ones():
+    rule = SCREENING.slide_rule.model_copy(
+        update={"cutoffs": (0.2,), "normal_rates": (0.04,), "high_grade_rates": (0.0001,)}
+    )
+    scores = np.r_[np.full(320, 0.3), np.zeros(7680)]
+    assert priority(scores, np.arange(8000) < 1, rule) is None
+    assert priority(scores, np.arange(8000) < 10, rule) is Priority.HIGH
+
+
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=50), st.floats(0, 1))
 def test_raising_a_score_never_lowers_the_evidence(scores, higher):
     raised = [max(scores[0], higher), *scores[1:]]
-    before, after = (evidence(np.array(s), SCREENING.slide_rule) for s in (scores, raised))
+    leans_high = np.arange(len(scores)) % 3 == 0
+    before, after = (evidence(np.array(s), leans_high, WARY) for s in (scores, raised))
     assert after >= before
 
 

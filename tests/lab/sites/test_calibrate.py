@@ -34,7 +34,8 @@ def add_slides(clinic, random, bundle, abnormal, normal, prefix="K"):
         slide = clinic.screen(
             f"{prefix}-{number}",
             "review" if is_abnormal and number % 4 else CLEAR,
-            scores=recalibrate(draw_scores(random, is_abnormal), *scaling),
+            scores=(scores := recalibrate(draw_scores(random, is_abnormal), *scaling)),
+            leans_high=scores < 0,
             bundle=bundle.identity,
             gallery=gallery,
         )
@@ -62,7 +63,7 @@ def test_the_fitted_rule_sorts_new_slides_of_the_site(site):
 
     def fired(abnormal):
         slides = (recalibrate(draw_scores(random, abnormal), *scaling) for _ in range(200))
-        return np.mean([evidence(scores, rule) >= rule.alarm for scores in slides])
+        return np.mean([evidence(scores, scores < 0, rule) >= rule.alarm for scores in slides])
 
     assert fired(abnormal=True) > 0.8 and fired(abnormal=False) < 0.1
     assert scaling == pytest.approx((1, SITE_BIAS), abs=0.25)

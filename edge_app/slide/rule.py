@@ -97,7 +97,8 @@ def doubts(areas_um2: Floats, discarded_share: float, screening: Screening) -> l
     """`discarded_share` is discarded / (discarded + cells), over all accepted fields."""
     found = [Doubt.WRONG_SCALE] if _is_wrong_scale(areas_um2, screening) else []
     enough_found = len(areas_um2) >= _MIN_NUCLEI * (1 - discarded_share)
-    if enough_found and discarded_share > screening.max_discarded_share:
+    chance = math.sqrt((1 - discarded_share) / max(len(areas_um2), 1))  # two standard errors
+    if enough_found and discarded_share - chance > screening.max_discarded_share:
         found.append(Doubt.MANY_DISCARDED)
     return found
 

@@ -1,5 +1,6 @@
 """The `papscreen-lab` command. Commands import what they need when run, so `--help` is quick."""
 
+import logging
 import os
 
 import click
@@ -26,6 +27,7 @@ def main() -> None:
     # TensorFlow reads these when it is imported.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 main.add_command(train)

@@ -9,7 +9,9 @@ import numpy as np
 from calibration.arrays import Floats
 from edge_app.classifier import Classifier
 from edge_app.inference.bundle import Bundle
+from edge_app.scoring import OUTLINER
 from edge_app.screener import Screener
+from edge_app.vision.outlines import outline
 from model_export.datasets import Dataset, merge
 from model_export.datasets.patches import read_patches
 from model_export.export import Trial
@@ -38,8 +40,10 @@ def trial(datasets: Sequence[Dataset]) -> Trial:
 
     def in_patches(bundle: Bundle) -> Floats:
         some = _some(singles, _SINGLE_CELLS)
-        classifier = Classifier(bundle)
-        labels = classifier.choose(classifier.run(read_patches(bundle.manifest, some))["scores"])
+        classifier, patches = Classifier(bundle), read_patches(bundle.manifest, some)
+        for patch in patches:  # no decision needs the outliner, but its ranges are set here too
+            outline(bundle.networks[OUTLINER], patch, np.full((1, 2), len(patch) / 2))
+        labels = classifier.choose(classifier.run(patches)["scores"])
         return ~np.isin(labels, (NORMAL_INDEX, NOT_A_CELL_INDEX))
 
     return in_fields if fields else in_patches

@@ -148,7 +148,7 @@ def _cells(
                 "missed or discarded": f"{lost[rows].mean():.1%}",
             }
             if isinstance(level := bundle.manifest.figures.get(MOST_ABNORMAL_REACH), float):
-                column = f"under {level:.2f}, which 70% of abnormal cells reached in training"
+                column = f"under {level:.2f}, which 70% of abnormal cells reach out of fold"
                 table[name][column] = f"{(scores[rows] < level).mean():.1%}"
     return Section(
         title,

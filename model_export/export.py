@@ -23,7 +23,7 @@ from edge_app.inference.bundle import (
     write_bundle,
 )
 from edge_app.inference.manifest import Manifest
-from edge_app.inference.network import Network
+from edge_app.inference.network import Int8Network, Network
 from edge_app.vision.working import GLASS
 from model_export.errors import ExportError
 from model_export.quantise import FloatNetwork, to_int8, to_onnx
@@ -71,9 +71,15 @@ def labelling(patches: Pixels) -> Trial:
 
 
 def quantise(draft: Draft, trial: Trial) -> Quantised:
-    """What each float network is shown during the trial sets the ranges of its int8 copy."""
+    """What each float network is shown during the trial sets the ranges of its int8 copy.
+
+    A copy from earlier passed its own trial then, and now stands on both sides.
+    """
     floats = draft.in_floats()
-    recorders = {name: _Recorder(network) for name, network in floats.networks.items()}
+    recorders = {
+        name: _Recorder(Int8Network(draft.int8[name]) if name in draft.int8 else network)
+        for name, network in floats.networks.items()
+    }
     expected = trial(replace(floats, networks=recorders))
     if idle := [name for name, seen in recorders.items() if not seen.examples]:
         raise InputError(f"no image reaches {idle[0]}, so its int8 ranges are unknown: add more")

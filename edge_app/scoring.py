@@ -71,7 +71,9 @@ def score(bundle: Bundle, inputs: Mapping[str, Floats]) -> Floats:
 
 
 def abnormality(probabilities: Floats) -> Floats:
-    return np.asarray(probabilities[:, ABNORMAL_COLUMNS].sum(axis=1).clip(0, 1))
+    """A score that could not be computed is the highest, so that it cannot clear a slide."""
+    scores = probabilities[:, ABNORMAL_COLUMNS].sum(axis=1)
+    return np.asarray(np.nan_to_num(scores, nan=1).clip(0, 1))
 
 
 def leans_high(probabilities: Floats) -> Mask:

@@ -14,6 +14,7 @@ from edge_app.capture.synthetic import SyntheticSlide, synthetic_field
 from edge_app.errors import InputError
 from edge_app.field import NORMAL, Rejection
 from edge_app.scoring import DETECTOR
+from edge_app.steps import OPS
 from edge_app.vision.nuclei import heat_map, peaks
 from edge_app.vision.quality import blur_um
 
@@ -99,6 +100,12 @@ def test_any_crop_at_any_scale_gives_cells_inside_it(screener, height, width, um
 def test_what_is_no_field_or_no_scale_is_refused(screener, rgb, um_per_px):
     with pytest.raises(InputError):
         screener.analyse(rgb, um_per_px)
+
+
+def test_cell_whose_score_cannot_be_computed_is_flagged(screener, monkeypatch):
+    monkeypatch.setitem(OPS, "softmax", lambda logits: logits * np.nan)
+    cells = screener.analyse(FIELD, 0.5).cells
+    assert cells and all(cell.flagged and cell.score == 1 for cell in cells)
 
 
 def test_longest_strip_is_screened_and_a_longer_one_refused(screener):

@@ -14,9 +14,9 @@ from edge_app import Screener
 from edge_app.capture.images import find_images, read_image
 from edge_app.capture.simulator import Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
-from edge_app.slide.alignment import transform
 from edge_app.slide.result import UNCOUNTED, Preparation
-from edge_app.slide.sweep import Sweep
+from edge_app.sweep.sweep import Sweep
+from edge_app.tracking.alignment import transform
 from edge_app.vision.working import white_level, whiten
 
 UM_PER_PX, VIEW_PX = 0.62, (800, 600)

@@ -19,7 +19,7 @@ from edge_app import Screener
 from edge_app.capture.simulator import REFERENCE_VIEW_PX
 from edge_app.capture.source import Frame, Origin
 from edge_app.capture.synthetic import SyntheticSlide
-from edge_app.export import stick
+from edge_app.stick import layout as stick
 from edge_app.store import slides
 from tests.device import Device, sweep_frames
 

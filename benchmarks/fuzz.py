@@ -24,10 +24,10 @@ from typing import Any
 from edge_app import Screener
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.errors import InputError
-from edge_app.export.review_file import dump_reviews, parse_reviews
 from edge_app.inference.bundle import MANIFEST
+from edge_app.reports.review_file import dump_reviews, parse_reviews
 from edge_app.settings import changed_settings, load_settings
-from edge_app.update.signature import verify
+from edge_app.stick.signature import verify
 from model_export.datasets import load
 from tests.clinic import review_of
 from tests.updates import TRUSTED, contents, plain_zip, update

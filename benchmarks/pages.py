@@ -14,10 +14,11 @@ from uuid import uuid4
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from edge_app.cases import worklist
 from edge_app.console.controls import State, Status
 from edge_app.console.web import serving
-from edge_app.export.review_page import index_page
-from edge_app.store import reviews, slides, worklist
+from edge_app.stick.review_page import index_page
+from edge_app.store import reviews, slides
 from edge_app.store.slides import SlideRecord
 from tests.clinic import CLEAR, Clinic, review_of
 from tests.slides import slide_result

@@ -18,8 +18,8 @@ import onnxruntime
 from threadpoolctl import threadpool_limits
 
 from edge_app import Screener, scoring
-from edge_app import screener as pipeline
 from edge_app.capture.images import find_images, read_image
+from edge_app.screener import screener as pipeline
 
 UM_PER_PX = 0.25
 SIZES = [(640, 480, 0.25), (1376, 1020, 0.25), (2028, 1520, 0.62), (4056, 3040, 0.31)]

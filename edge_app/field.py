@@ -49,11 +49,31 @@ class Cell:
     """The likeliest Bethesda class: an abnormal one if and only if the cell is flagged."""
     score: float
     """The probability of being abnormal."""
+    high_score: float
+    """The probability of being ASC-H, HSIL or SCC. Such cells are small, and score lower."""
     flagged: bool
-    leans_high: bool
-    """If it is abnormal, it is more likely high-grade than low-grade."""
+    """Whether either score reaches its threshold, or the cell's group is flagged."""
     outline: Floats = field(compare=False, repr=False)
     """The nucleus as a polygon, corners × (x, y)."""
+
+    @property
+    def leans_high(self) -> bool:
+        """If it is abnormal, it is more likely high-grade than low-grade."""
+        return 2 * self.high_score > self.score
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Crowded cells, judged together. High-grade and glandular lesions shed such groups."""
+
+    x: float
+    y: float
+    area_um2: float
+    score: float
+    """From 0 to 1, on the scale of `Cell.high_score`."""
+    flagged: bool
+    cells: tuple[int, ...]
+    """Indices into `Field.cells`, the highest `high_score` first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +98,14 @@ class Field:
     """The width of the sharpest edges, as a Gaussian σ. Smaller is sharper."""
     rejection: Rejection | None = None
     cells: tuple[Cell, ...] = ()
+    groups: tuple[Group, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     discarded: int = 0
     """Nuclei that were found and then set aside as leucocytes or debris."""
+    second_readings: int = 0
+    """How many cells had the second reading."""
+    unread: int = 0
+    """Candidates that a thorough analysis left with their first score, for want of allowance."""
 
     @property
     def accepted(self) -> bool:

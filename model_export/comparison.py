@@ -11,8 +11,8 @@ from joblib import Memory, Parallel, delayed
 from tqdm import tqdm
 
 from calibration.arrays import Floats, Integers, Pixels
-from edge_app.classifier import Classifier
 from edge_app.inference.bundle import Bundle, assemble
+from edge_app.screener.classifier import Classifier
 from model_export.datasets import Dataset, Sample
 from model_export.datasets.folds import assign_folds
 from model_export.evaluation import plots

@@ -10,8 +10,6 @@ import keras
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
-from edge_app import selftest
-from edge_app.classifier import Classifier
 from edge_app.errors import InputError
 from edge_app.inference.bundle import (
     MANIFEST,
@@ -24,6 +22,8 @@ from edge_app.inference.bundle import (
 )
 from edge_app.inference.manifest import Manifest
 from edge_app.inference.network import Int8Network, Network
+from edge_app.screener import selftest
+from edge_app.screener.classifier import Classifier
 from edge_app.vision.working import GLASS
 from model_export.errors import ExportError
 from model_export.quantise import FloatNetwork, to_int8, to_onnx

@@ -5,16 +5,17 @@ from datetime import UTC, datetime, timedelta
 from threading import Event, Thread
 
 from edge_app.capture.opening import open_source
+from edge_app.cases import worklist
 from edge_app.console.controls import Controls
 from edge_app.console.pin import Pin
-from edge_app.export.exchange import enrol, exchange
-from edge_app.export.stick import ROOT
 from edge_app.service.loop import Loop
 from edge_app.service.optics import Optics
 from edge_app.service.stick_watch import StickWatch
 from edge_app.settings import Settings
 from edge_app.slide.result import SlideResult
-from edge_app.store import slides, worklist
+from edge_app.stick.exchange import enrol, exchange
+from edge_app.stick.layout import ROOT
+from edge_app.store import slides
 from edge_app.store.database import Store
 from edge_app.store.reviews import Review
 from tests.device import wait_until

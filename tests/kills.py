@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import count
 
 from edge_app import Screener
-from edge_app.export import stick
+from edge_app.stick import layout as stick
+from edge_app.stick.updates import Models
 from edge_app.store import files, slides
 from edge_app.store.database import Store
-from edge_app.update.models import Models
 from tests.device import Device, sweep_frames
 from tests.updates import TRUSTED, update
 

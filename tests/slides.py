@@ -12,7 +12,7 @@ from edge_app.capture.synthetic import synthetic_field
 from edge_app.field import Cell, Field, Ground, Rejection
 from edge_app.inference.manifest import Screening, SlideRule
 from edge_app.slide.result import Outcome, Preparation, Reason
-from edge_app.slide.sweep import Sweep
+from edge_app.sweep.sweep import Sweep
 
 _RING = np.column_stack(
     [f(np.linspace(0, 2 * np.pi, 12, endpoint=False)) for f in (np.cos, np.sin)]
@@ -64,7 +64,9 @@ class SpotScreener:
                 flagged = bool(area > 115 and pixels > 0.72 * across * down)
                 label, score = ("HSIL", 0.9) if flagged else ("NILM", min(area / 500, 0.4))
                 outline = at + _RING * np.sqrt(area / np.pi) / um_per_px
-                cells.append(Cell(*at.tolist(), area, label, score, flagged, flagged, outline))
+                cells.append(
+                    Cell(*at.tolist(), area, label, score, score * flagged, flagged, outline)
+                )
         squares = [max(round(side * um_per_px / 20), 1) for side in (width, height)]
         ground = cv2.resize(255 * stained, squares, interpolation=cv2.INTER_AREA) > 20
         return Field(width, height, um_per_px, ground.astype(np.uint8), 0.8, cells=tuple(cells))

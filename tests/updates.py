@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_app.inference.bundle import MANIFEST, read_bundle
 from edge_app.inference.manifest import Site
+from edge_app.stick.signature import key_text, sign
 from edge_app.store import files
-from edge_app.update.signature import key_text, sign
 from tests.clinic import NOON
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))

@@ -12,8 +12,8 @@ from pathlib import Path
 from random import Random
 from threading import Thread
 
-from edge_app.export import stick
-from edge_app.export.exchange import enrol
+from edge_app.stick import layout as stick
+from edge_app.stick.exchange import enrol
 from edge_app.store import files
 from edge_app.store.database import Store
 from tests.device import wait_until

@@ -32,7 +32,7 @@ def classify(
     from tqdm import tqdm
 
     from edge_app.capture.images import find_images, read_image
-    from edge_app.classifier import Classifier, patch_of
+    from edge_app.screener.classifier import Classifier, patch_of
 
     classifier = Classifier.load(bundle)
     manifest = classifier.bundle.manifest

@@ -16,8 +16,8 @@ def export(folder: Path, data_dir: Path) -> None:
     """Do with DIR what the device does with a stick. A new DIR is enrolled."""
     from tqdm import tqdm
 
-    from edge_app.export.exchange import enrol, enrolment, exchange
-    from edge_app.export.stick import ROOT
+    from edge_app.stick.exchange import enrol, enrolment, exchange
+    from edge_app.stick.layout import ROOT
     from edge_app.store.slides import unacknowledged
 
     store, settings = open_device(data_dir)

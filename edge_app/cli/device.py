@@ -123,8 +123,8 @@ def bench(bundle: str | None, seconds: float) -> None:
 def configure(data_dir: Path, site: str | None, language: str | None, trust: tuple[str]) -> None:
     """Write or change a device's settings file, as the installer does."""
     from edge_app.settings import changed_settings, settings_file
+    from edge_app.stick.signature import key_text, public_key
     from edge_app.store.files import write_whole
-    from edge_app.update.signature import key_text, public_key
 
     keys = [key_text(public_key(key)) for key in trust]
     given = {"site": site, "language": language, "trusted_keys": keys}
@@ -158,6 +158,6 @@ def card(data_dir: Path, part: str | None) -> None:
 @click.option("--sheets", type=click.IntRange(1, 25), default=1, help="Of 40 slides each.")
 def labels(data_dir: Path, sheets: int) -> None:
     """Print a sheet of new slide labels, as HTML. The button takes them in order."""
-    from edge_app.export.labels import label_sheet
+    from edge_app.reports.labels import label_sheet
 
     click.echo(label_sheet(open_device(data_dir)[0], sheets).encode())

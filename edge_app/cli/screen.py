@@ -54,9 +54,9 @@ def screen(
     from edge_app.capture.calibrating import checked_profile
     from edge_app.capture.images import printable
     from edge_app.screener import Screener
-    from edge_app.slide.folder import add_files, gather
     from edge_app.slide.result import Preparation
-    from edge_app.slide.sweep import Sweep
+    from edge_app.sweep.files import add_files, gather
+    from edge_app.sweep.sweep import Sweep
 
     profile, files = checked_profile(um_per_px=um_per_px), gather(paths)
     threads = min(os.cpu_count() or 1, _MAX_THREADS, len(files))
@@ -88,7 +88,7 @@ def demo(out: Path, bundle: str | None) -> None:
     from edge_app.capture.source import frames_of
     from edge_app.screener import Screener
     from edge_app.slide.result import Preparation
-    from edge_app.slide.sweep import Sweep
+    from edge_app.sweep.sweep import Sweep
 
     screener, microscope = Screener.load(bundle), Microscope(DEMO_SLIDE)
     out.mkdir(parents=True, exist_ok=True)
@@ -130,7 +130,7 @@ def _follow(steps: Generator[float, None, None], total: int) -> bool:
 
 
 def _publish(result: "SlideResult", title: str, out: Path, interrupted: bool) -> None:
-    from edge_app.export.results import write_results
+    from edge_app.reports.results import write_results
 
     report = write_results(result, title, out)
     grade = f" ({result.priority} grade)" if result.priority else ""

@@ -14,9 +14,9 @@ from typing import Any, Protocol, TypeVar
 from calibration.arrays import Pixels
 from edge_app.errors import InputError
 from edge_app.settings import Settings
-from edge_app.slide.progress import Progress
 from edge_app.store.database import Store
 from edge_app.store.slides import SlideRecord
+from edge_app.sweep.progress import Progress
 
 T = TypeVar("T")
 

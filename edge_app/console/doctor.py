@@ -14,9 +14,9 @@ from edge_app.console.controls import State, Status
 from edge_app.errors import InputError
 from edge_app.screener import Screener
 from edge_app.settings import Settings
+from edge_app.stick.updates import Models
 from edge_app.store import clock
 from edge_app.store.database import Store
-from edge_app.update.models import Models
 
 THERMAL = Path("/sys/class/thermal/thermal_zone0/temp")
 _HOT_C = 80  # where a Pi starts to slow down

@@ -13,8 +13,8 @@ from gpiozero import Button, DigitalOutputDevice
 
 from edge_app.console.controls import Controls, Operations, State, Status, StickState
 from edge_app.errors import InputError
-from edge_app.slide.progress import Hint
 from edge_app.store.slides import SlideRecord
+from edge_app.sweep.progress import Hint
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ class Section(BaseModel):
 
 
 class Step(Section):
-    """One call of a function in `edge_app.steps`: `output = op(*inputs, **params, **arrays)`."""
+    """One call of a function in `screener.steps`: `output = op(*inputs, **params, **arrays)`."""
 
     op: str
     inputs: tuple[str, ...]
@@ -43,8 +43,23 @@ class Lesion(Section):
     """Of abnormal cells."""
 
 
+class Criterion(Section):
+    """So many distinct findings with at least this score, on a slide of any size."""
+
+    count: int = Field(ge=1, le=8)
+    """The gallery must have room to show them all."""
+    score: Share
+
+
 class SlideRule(Section):
     """How many high scores are too many for a normal slide."""
+
+    review: tuple[Criterion, ...] = (Criterion(count=1, score=0.8), Criterion(count=5, score=0.5))
+    high_grade: tuple[Criterion, ...] = (
+        Criterion(count=1, score=0.6),
+        Criterion(count=3, score=0.3),
+    )
+    groups: tuple[Criterion, ...] = (Criterion(count=1, score=0.3),)
 
     cutoffs: tuple[Share, ...] = Field(min_length=1)
     normal_rates: tuple[Share, ...]
@@ -91,6 +106,11 @@ class Screening(Section):
     keep_threshold: Share
     """The score from which a find is kept all the same."""
     flag_threshold: Share
+    high_grade_threshold: Share = 0.3
+    """A cell is also flagged from this high-grade score."""
+    group_threshold: Share = 0.3
+    second_reading_limit: int = Field(4000, ge=0)
+    """How many cells of one slide may have the second reading."""
     closer_looks: tuple[CloserLook, ...] = ()
     slide_rule: SlideRule
     nucleus_areas_um2: tuple[PositiveFloat, PositiveFloat]

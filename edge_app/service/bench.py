@@ -10,7 +10,7 @@ from edge_app.capture.source import Frame
 from edge_app.capture.synthetic import SyntheticSlide
 from edge_app.screener import Screener
 from edge_app.slide.result import Preparation
-from edge_app.slide.sweep import Sweep
+from edge_app.sweep.sweep import Sweep
 
 _FRAMES = 6
 _NEW_GROUND = 0.5  # of each analysed view, when the views overlap by 30% both ways

@@ -17,10 +17,10 @@ from edge_app.service.open_slide import Guard, OpenSlide, restored_sweep
 from edge_app.service.optics import Optics
 from edge_app.service.stick_watch import StickWatch
 from edge_app.slide.result import Preparation
-from edge_app.slide.sweep import Sweep
+from edge_app.stick.updates import Models
 from edge_app.store import codes, slides
 from edge_app.store.slides import SlideRecord
-from edge_app.update.models import Models
+from edge_app.sweep.sweep import Sweep
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from calibration.profile import Profile
 from edge_app.capture.source import Frame, Origin
 from edge_app.errors import ImageError
 from edge_app.screener import Screener
-from edge_app.slide.progress import Progress
 from edge_app.slide.result import SlideResult
-from edge_app.slide.sweep import Sweep
 from edge_app.store import slides
 from edge_app.store.database import Store
 from edge_app.store.slides import SlideRecord
+from edge_app.sweep.progress import Progress
+from edge_app.sweep.sweep import Sweep
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from edge_app.capture.calibrating import Light
 from edge_app.capture.opening import open_source
 from edge_app.capture.source import CameraError, Frame, FrameSource
 from edge_app.errors import ImageError, InputError
-from edge_app.slide.look import check_size
+from edge_app.slide.view import check_size
 
 OpenCamera = Callable[[str, Exposure | None], FrameSource]
 

@@ -9,9 +9,9 @@ from threading import Event
 
 from edge_app.console.controls import RefusedError, StickState, StickStatus, Why
 from edge_app.errors import InputError
-from edge_app.export.exchange import enrol, enrolment, exchange
-from edge_app.export.stick import ROOT
 from edge_app.settings import Settings
+from edge_app.stick.exchange import enrol, enrolment, exchange
+from edge_app.stick.layout import ROOT
 from edge_app.store.database import Store
 
 log = logging.getLogger(__name__)

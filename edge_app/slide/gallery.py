@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
-from edge_app.slide.look import Anchor, Look, Sight
 from edge_app.slide.result import UNCOUNTED, Finding
+from edge_app.slide.view import Anchor, Look, Sight
 
 CELLS = 30
 _CLUSTERS = 6

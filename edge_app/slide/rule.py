@@ -1,13 +1,17 @@
 """The slide rule: more suspicious cells than a normal slide shows, or as many as a lesion does?"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask
-from edge_app.inference.manifest import Lesion, Screening, SlideRule
+from calibration.scores import logit
+from edge_app.inference.manifest import Criterion, Lesion, Screening, SlideRule
 
+LOW_RISK, HIGH_RISK = 1 / 3, 2 / 3
 SMALLEST_LESION = 0.0025  # as a share of the cells
 _DEVIATIONS = 2.4  # under 1% of such lesions show fewer telling cells
 _MARGIN = 0.05  # some lesions, in some laboratories, give that much fewer than the average
@@ -30,6 +34,49 @@ class Doubt(StrEnum):
 
     WRONG_SCALE = "wrong scale"
     MANY_DISCARDED = "unusual share of nuclei discarded"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    priority: Priority | None
+    """`None` if the findings are no evidence of a lesion."""
+    risk: float
+    """From 0 to 1: under `LOW_RISK` with no priority, and from `HIGH_RISK` with a high one."""
+    cells: tuple[int, ...]
+    """The indices of the cells that set the priority. All are flagged."""
+    groups: tuple[int, ...]
+
+
+def assess(
+    scores: Floats, high_scores: Floats, group_scores: Floats, rule: SlideRule
+) -> Assessment:
+    """From the highest score that each distinct cell and group was given.
+
+    The number of cells plays no part, so no further cell or sighting can lower the result.
+    """
+    low, low_cells = _margin(scores, rule.review)
+    high, high_cells = _margin(high_scores, rule.high_grade)
+    grouped, groups = _margin(group_scores, rule.groups)
+    high = max(high, grouped)
+    if high >= 0:
+        risk = HIGH_RISK + (1 - HIGH_RISK) * math.tanh(high / 4)
+        return Assessment(Priority.HIGH, risk, high_cells, groups)
+    if low >= 0:
+        risk = LOW_RISK + (HIGH_RISK - LOW_RISK) * (math.tanh(low / 4) + math.exp(high / 2)) / 2
+        return Assessment(Priority.LOW, risk, low_cells, ())
+    return Assessment(None, LOW_RISK * math.exp(max(low, high) / 2), (), ())
+
+
+def _margin(scores: Floats, criteria: Sequence[Criterion]) -> tuple[float, tuple[int, ...]]:
+    """By how much the best criterion is met, in log-odds, and by which findings if it is."""
+    ranked = np.argsort(-scores, kind="stable")
+    margins = [
+        (float(logit(scores[ranked[one.count - 1]]) - logit(np.float32(one.score))), one.count)
+        for one in criteria
+        if one.count <= len(scores)
+    ]
+    margin, count = max(margins, default=(-math.inf, 0))
+    return margin, tuple(ranked[:count].tolist()) if margin >= 0 else ()
 
 
 def evidence(scores: Floats, leans_high: Mask, rule: SlideRule) -> float:

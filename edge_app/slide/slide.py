@@ -9,16 +9,16 @@ from calibration.arrays import Floats
 from edge_app.field import BETHESDA, Rejection
 from edge_app.inference.manifest import Screening
 from edge_app.slide import rule
-from edge_app.slide.alignment import pair_up, transform
-from edge_app.slide.atlas import SAME_CELL_UM, Atlas
-from edge_app.slide.census import Census, FixedSpots, identify, sightings
+from edge_app.slide.cell_count import Census, FixedSpots, identify, sightings
 from edge_app.slide.gallery import Gallery
-from edge_app.slide.landmarks import Landmarks
-from edge_app.slide.look import Anchor, Look, Sight
+from edge_app.slide.outcome import Conditions, decide
 from edge_app.slide.result import UNCOUNTED, FieldRecord, Outcome, Preparation, SlideResult, Tally
 from edge_app.slide.rule import Doubt
+from edge_app.slide.slide_map import SAME_CELL_UM, Atlas
 from edge_app.slide.squares import SQUARE_MM2, Square
-from edge_app.slide.verdict import Conditions, decide
+from edge_app.slide.view import Anchor, Look, Sight
+from edge_app.tracking.alignment import pair_up, transform
+from edge_app.tracking.landmarks import Landmarks
 
 _DUST_REPEATS = 3
 _RECOGNISING_CELLS = 3

@@ -17,6 +17,7 @@ _MIN_CHROMA = 3.0  # grey levels between a stained pixel's channels; JPEG leaves
 _CLIPPED = 254
 _MAX_CLIPPED_SHARE = 0.42  # of stained pixels: beyond it, thin cytoplasm is lost in the white
 _TISSUE_SHARE = 0.67  # a smear leaves more glass free than this, or has more than one colour
+_SECTION_SHARE = 0.75  # a crowded smear in a purple stain still leaves a quarter of the glass free
 _MAX_PURPLE_SHARE = 0.9
 _MIN_NUCLEI_PER_MM2 = 200.0  # of stained ground; one squamous cell covers about 0.002 mm²
 
@@ -49,7 +50,7 @@ class Stain:
     def rejection(self) -> Rejection | None:
         if self.chroma < _MIN_CHROMA:
             return Rejection.GREY
-        if self.share > _TISSUE_SHARE and self.purple_share > _MAX_PURPLE_SHARE:
+        if self.share > _SECTION_SHARE and self.purple_share > _MAX_PURPLE_SHARE:
             return Rejection.NOT_PAP
         return Rejection.OVEREXPOSED if self.clipped_share > _MAX_CLIPPED_SHARE else None
 

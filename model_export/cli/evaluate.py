@@ -21,7 +21,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @options.um_per_px
 def evaluate(bundle: str, data: tuple[Path, ...], out: Path, um_per_px: float | None) -> None:
     """Measure an int8 bundle with the device's code, and write a report."""
-    from edge_app.selftest import open_tested
+    from edge_app.screener.selftest import open_tested
 
     opened, datasets = open_tested(bundle), options.load_all(data, um_per_px)
 

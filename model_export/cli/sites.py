@@ -93,7 +93,7 @@ def sign(bundle: str | None, key: Path, site: str | None, out: Path | None) -> N
     Without BUNDLE, print the public half of the key for the installer's --trust. The key is made
     if it does not exist.
     """
-    from edge_app.update.signature import key_text
+    from edge_app.stick.signature import key_text
     from model_export.sites.signing import make_key, read_key, sign_bundle
 
     if bundle and out:

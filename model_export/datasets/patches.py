@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from calibration.arrays import Pixels
 from edge_app.capture.images import read_image
-from edge_app.classifier import patch_of
 from edge_app.errors import InputError
 from edge_app.inference.manifest import Manifest
+from edge_app.screener.classifier import patch_of
 from model_export.datasets.sample import Sample
 
 

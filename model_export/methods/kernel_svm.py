@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from calibration.arrays import Floats, Integers
 from edge_app.inference.layers import linear
-from edge_app.steps import OPS
+from edge_app.screener.steps import OPS
 from model_export.datasets.folds import grouped_folds
 from model_export.methods.stage import Stage, fit_probabilities, require_agreement, step
 

@@ -12,7 +12,7 @@ from calibration.arrays import Floats, Integers, Pixels
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, assemble
 from edge_app.inference.manifest import Manifest, Step
-from edge_app.steps import run_steps
+from edge_app.screener.steps import run_steps
 from model_export import methods
 from model_export.datasets import Dataset, Sample
 from model_export.datasets.patches import read_patches

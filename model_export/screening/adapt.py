@@ -15,13 +15,13 @@ from sklearn.linear_model import LogisticRegression
 from tqdm import trange
 
 from calibration.arrays import Floats, Mask
-from edge_app.classifier import Classifier
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, open_bundle, read_bundle
 from edge_app.inference.layers import log_odds, softmax
 from edge_app.inference.manifest import CloserLook
-from edge_app.scoring import ABNORMAL, abnormality, screening_of
-from edge_app.steps import run_steps
+from edge_app.screener.classifier import Classifier
+from edge_app.screener.scoring import ABNORMAL, abnormality, screening_of
+from edge_app.screener.steps import run_steps
 from model_export.datasets import Dataset, Sample, merge
 from model_export.datasets.folds import grouped_folds
 from model_export.datasets.patches import read_patches

@@ -7,11 +7,11 @@ from tqdm import tqdm
 
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.capture.images import read_image
-from edge_app.classifier import Classifier
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import abnormality
 from edge_app.screener import Screener
+from edge_app.screener.classifier import Classifier
+from edge_app.screener.scoring import abnormality
 from model_export.datasets import Dataset, Sample
 from model_export.datasets.patches import read_patches
 from model_export.evaluation import plots

@@ -7,8 +7,8 @@ import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import abnormality, find, leans_high, observe
-from edge_app.steps import run_steps
+from edge_app.screener.scoring import abnormality, find, leans_high, observe
+from edge_app.screener.steps import run_steps
 from edge_app.vision.working import prepare
 from model_export.screening.conditions import View
 from model_export.screening.measures import HIT_UM, Comparison

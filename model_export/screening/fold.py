@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_app.inference.bundle import Bundle, assemble
 from edge_app.inference.manifest import Screening
-from edge_app.scoring import DETECTOR, OUTLINER
+from edge_app.screener.scoring import DETECTOR, OUTLINER
 from model_export.datasets import Dataset, Sample
 from model_export.export import quantise
 from model_export.methods.stage import Stage

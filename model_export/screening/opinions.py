@@ -8,7 +8,7 @@ import numpy as np
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Manifest, Step
-from edge_app.steps import run_steps
+from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import PATCH_PX
 from model_export.methods.fusion import fit_fusion
 from model_export.methods.lenet import cut_at

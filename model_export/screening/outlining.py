@@ -11,7 +11,7 @@ import tensorflow as tf
 from calibration.arrays import Floats, Mask, Pixels
 from edge_app.capture.images import read_image
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import DETECTOR, OUTLINER
+from edge_app.screener.scoring import DETECTOR, OUTLINER
 from edge_app.vision.nuclei import heat_map, nearest_nucleus
 from edge_app.vision.outlines import DIRECTIONS, STEPS, outline, unroll
 from edge_app.vision.patches import standardise

@@ -10,7 +10,7 @@ from calibration.arrays import Floats, Integers
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import CloserLook, Manifest, Screening, SlideRule, Step
-from edge_app.scoring import DETECTOR, OUTLINER, abnormality, score
+from edge_app.screener.scoring import DETECTOR, OUTLINER, abnormality, score
 from edge_app.vision.patches import PATCH_PX
 from edge_app.vision.working import UM_PER_PX
 from model_export.export import Draft

@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from calibration.arrays import Floats
-from edge_app.classifier import Classifier
 from edge_app.inference.bundle import Bundle
-from edge_app.scoring import OUTLINER
 from edge_app.screener import Screener
+from edge_app.screener.classifier import Classifier
+from edge_app.screener.scoring import OUTLINER
 from edge_app.vision.outlines import outline
 from model_export.datasets import Dataset, merge
 from model_export.datasets.patches import read_patches

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibration.arrays import Floats
 from edge_app.inference.manifest import Screening
-from edge_app.scoring import NOT_A_CELL_COLUMN, decide
+from edge_app.screener.scoring import NOT_A_CELL_COLUMN, decide
 from model_export.screening.conditions import AS_TAKEN
 from model_export.screening.finds import Finds, pooled
 from model_export.screening.measures import Comparison, Tally, field_measures

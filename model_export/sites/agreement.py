@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from edge_app.cases.follow_up import CLEAR, is_overturned
 from edge_app.field import HIGH_GRADE
 from edge_app.slide.result import Outcome
-from edge_app.store.follow_up import CLEAR, is_overturned
 from edge_app.store.reviews import FINDINGS
 from model_export.evaluation.metrics import Estimate
 from model_export.evaluation.page import Section

@@ -10,13 +10,13 @@ from pydantic import TypeAdapter
 
 from calibration.arrays import Floats
 from calibration.scores import recalibrate
+from edge_app.cases.follow_up import CLEAR
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, locate, read_bundle, write_bundle
 from edge_app.inference.manifest import Manifest, Screening, Site
-from edge_app.scoring import screening_of
+from edge_app.screener.scoring import screening_of
 from edge_app.slide.result import Outcome, Reason
 from edge_app.slide.rule import evidence
-from edge_app.store.follow_up import CLEAR
 from edge_app.store.slides import read_result
 from model_export.evaluation.metrics import Estimate
 from model_export.screening.slide_rule import Cells, rule_for

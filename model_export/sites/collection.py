@@ -13,13 +13,13 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from edge_app.cases.follow_up import deciding
 from edge_app.errors import InputError
-from edge_app.export import stick
-from edge_app.export.review_file import read_all
-from edge_app.export.reviews import left_by_devices
+from edge_app.reports.review_file import read_all
 from edge_app.slide.result import CELL, SlideResult
+from edge_app.stick import layout as stick
+from edge_app.stick.reviews import left_by_devices
 from edge_app.store import files
-from edge_app.store.follow_up import deciding
 from edge_app.store.reviews import Review
 from edge_app.store.slides import SlideRecord
 from edge_app.table import spelling

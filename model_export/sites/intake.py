@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from edge_app.errors import InputError
-from edge_app.export import stick
-from edge_app.export.review_file import read_all
-from edge_app.export.reviews import left_by_devices, left_by_reviewers, received_files
+from edge_app.reports.review_file import read_all
+from edge_app.stick import layout as stick
+from edge_app.stick.reviews import left_by_devices, left_by_reviewers, received_files
 from edge_app.store import files
 from edge_app.store.slides import RESULT, SlideRecord, read_record, read_result
 from model_export.sites.collection import SUMMARY, Summary

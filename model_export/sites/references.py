@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.arrays import Floats
+from edge_app.cases.follow_up import CLEAR, is_overturned, marked_for_glass
 from edge_app.field import NORMAL
 from edge_app.slide.result import Outcome
-from edge_app.store.follow_up import CLEAR, is_overturned, marked_for_glass
 from edge_app.store.reviews import ABNORMAL, NEEDS_GLASS
 from model_export.evaluation.metrics import Estimate
 from model_export.sites.collection import Case

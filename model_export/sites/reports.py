@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from edge_app.export.register import REGISTER, register_csv
+from edge_app.reports.register import REGISTER, register_csv
 from edge_app.store import files
 from edge_app.store.reviews import Review
 from model_export.evaluation.page import write_page

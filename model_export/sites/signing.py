@@ -9,14 +9,14 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_app.errors import InputError
-from edge_app.export.stick import MARK, ROOT
 from edge_app.inference.bundle import MANIFEST, read_bundle
 from edge_app.inference.manifest import Manifest, Site
 from edge_app.screener import Screener
+from edge_app.stick import signature
+from edge_app.stick.layout import MARK, ROOT
+from edge_app.stick.updates import UPDATES
 from edge_app.store import files
 from edge_app.table import spelling
-from edge_app.update import signature
-from edge_app.update.models import UPDATES
 from model_export.sites.collection import site_folder
 
 

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge_app.export.spreadsheet import BYTE_ORDER_MARK, csv_lines
+from edge_app.cases.follow_up import latest
 from edge_app.field import NORMAL, NOT_A_CELL
+from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, csv_lines
 from edge_app.store import files
-from edge_app.store.follow_up import latest
 from model_export.sites.collection import Case
 
 LABELS = "labels.csv"

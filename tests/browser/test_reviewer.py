@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from edge_app.export.review_file import read_reviews
+from edge_app.reports.review_file import read_reviews
 from edge_app.store import reviews
 from tests.clinic import AWKWARD_CODES, CLEAR
 from tests.slides import slide_result

@@ -9,9 +9,10 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 from edge_app.console.controls import StickState
-from edge_app.export import exchange, stick
-from edge_app.export.fhir import fhir_bundle
+from edge_app.reports.fhir import fhir_bundle
 from edge_app.service import stick_watch
+from edge_app.stick import exchange
+from edge_app.stick import layout as stick
 from edge_app.store import clock, files, slides, sticks
 from tests.device import Device, begin_slide, stored_slide
 

@@ -13,7 +13,7 @@ from edge_app.errors import BundleError
 from edge_app.inference import bundle as bundles
 from edge_app.inference.bundle import MANIFEST, SHIPPED, pack_arrays, read_bundle, write_bundle
 from edge_app.inference.layers import log_odds, softmax, with_odds
-from edge_app.scoring import ABNORMAL
+from edge_app.screener.scoring import ABNORMAL
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 from safetensors.numpy import save_file
 
-from edge_app.classifier import Classifier
 from edge_app.cli import main
+from edge_app.screener.classifier import Classifier
 from model_export import comparison
 from model_export.datasets import load
 from model_export.datasets.patches import read_patches

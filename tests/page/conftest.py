@@ -1,6 +1,6 @@
 import pytest
 
-from edge_app.console import board
+from edge_app.console import system
 from edge_app.console.web import create_app
 from tests.clinic import Clinic
 
@@ -9,7 +9,7 @@ from tests.clinic import Clinic
 def system_calls(monkeypatch):
     """What the page asked of the operating system, which no test may really do."""
     calls = []
-    monkeypatch.setattr(board, "_run", lambda *words: calls.append(words))
+    monkeypatch.setattr(system, "_run", lambda *words: calls.append(words))
     return calls
 
 

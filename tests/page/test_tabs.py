@@ -10,12 +10,13 @@ from markupsafe import escape
 
 from edge_app.capture.profiles import load_profile
 from edge_app.capture.source import Frame, Origin
+from edge_app.cases import worklist
 from edge_app.console.controls import State, Status
 from edge_app.console.web.live import map_png, marked_jpeg
-from edge_app.export.review_file import dump_reviews
+from edge_app.reports.review_file import dump_reviews
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.squares import Square
-from edge_app.store import clock, slides, sticks, worklist
+from edge_app.store import clock, slides, sticks
 from tests.clinic import AWKWARD_CODES, CLEAR, review_of
 from tests.device import wait_until
 

@@ -6,14 +6,14 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 from jinja2 import Environment, FileSystemLoader
 
+from edge_app.cases.follow_up import Step
 from edge_app.console.controls import State, StickState, Why
 from edge_app.console.doctor import Topic
 from edge_app.pages.rendering import LOCALE, STATIC, TEMPLATES
-from edge_app.slide.progress import Hint
 from edge_app.slide.result import Outcome, Preparation, Reason
-from edge_app.store.follow_up import Step
+from edge_app.stick.updates import Verdict
 from edge_app.store.reviews import FINDINGS
-from edge_app.update.models import Verdict
+from edge_app.sweep.progress import Hint
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ import pytest
 from edge_app import Screener
 from edge_app.capture.profiles import load_profile
 from edge_app.capture.synthetic import synthetic_field
-from edge_app.export import stick
-from edge_app.export.review_file import read_reviews
-from edge_app.export.reviews import left_by_devices
+from edge_app.reports.review_file import read_reviews
 from edge_app.settings import load_settings
+from edge_app.stick import layout as stick
+from edge_app.stick.reviews import left_by_devices
 from edge_app.store import reviews, slides
 from edge_app.store.database import Store
 

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_app.cases import worklist
 from edge_app.errors import InputError
-from edge_app.export import review_file
-from edge_app.export.review_file import dump_reviews, parse_reviews
-from edge_app.store import reviews, worklist
+from edge_app.reports import review_file
+from edge_app.reports.review_file import dump_reviews, parse_reviews
+from edge_app.store import reviews
 from edge_app.store.reviews import Review
 from tests.clinic import Clinic, review_of
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from edge_app import Screener, selftest
 from edge_app.errors import BundleError
 from edge_app.inference.bundle import pack_arrays, read_bundle, write_bundle
+from edge_app.stick import updates as models_module
+from edge_app.stick.signature import sign, verify
+from edge_app.stick.updates import Models, Verdict
 from edge_app.store import files
-from edge_app.update import models as models_module
-from edge_app.update.models import Models, Verdict
-from edge_app.update.signature import sign, verify
 from tests.clinic import NOON
 from tests.device import Device
 from tests.updates import KEY, TRUSTED, contents, plain_zip, update

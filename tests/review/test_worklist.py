@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.store import clock, reviews, slides, worklist
-from edge_app.store.follow_up import Step, deciding, marked_for_glass, next_step
+from edge_app.cases import worklist
+from edge_app.cases.follow_up import Step, deciding, marked_for_glass, next_step
+from edge_app.store import clock, reviews, slides
 from edge_app.store.reviews import ABNORMAL, FINDINGS
 from tests.clinic import AWKWARD_CODES, CLEAR, Clinic, review_of
 

@@ -13,8 +13,8 @@ from edge_app.capture.images import find_images, read_image
 from edge_app.capture.synthetic import SyntheticSlide, synthetic_field
 from edge_app.errors import InputError
 from edge_app.field import NORMAL, Rejection
-from edge_app.scoring import DETECTOR
-from edge_app.steps import OPS
+from edge_app.screener.scoring import DETECTOR
+from edge_app.screener.steps import OPS
 from edge_app.vision.nuclei import heat_map, peaks
 from edge_app.vision.quality import blur_um
 
@@ -125,6 +125,6 @@ def test_other_stains_are_rejected_and_a_dim_laboratory_is_not(screener, data):
         paths = find_images(data / folder)[::step]
         return np.mean([screener.analyse(read_image(p), um_per_px).accepted for p in paths])
 
-    assert accepted("lbc", 0.47, 4) == 1
+    assert accepted("lbc", 0.47, 1) == 1
     assert accepted("ebhi", 0.8, 12) < 0.2
     assert accepted("annocerv/images", 0.8, 12) < 0.5

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from edge_app.slide import analyst
+from edge_app.sweep import queue as analyst
 
 
 class Prompt(ThreadPoolExecutor):

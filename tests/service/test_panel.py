@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from edge_app.console import scanner
 from edge_app.console.controls import State, StickState, StickStatus
 from edge_app.console.panel import Panel, Signal, outcome_signal, state_signal
-from edge_app.slide.progress import Hint
 from edge_app.store import codes, sticks
+from edge_app.sweep.progress import Hint
 from tests.device import Device, stored_slide, wait_until
 
 ENTER, SHIFT, BACKSPACE, ESCAPE, F5 = 28, 42, 14, 1, 63

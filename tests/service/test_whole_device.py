@@ -16,7 +16,7 @@ from calibration.profile import Profile
 from edge_app import Screener
 from edge_app.capture.profiles import save_profile
 from edge_app.console.panel import Panel
-from edge_app.export import stick
+from edge_app.stick import layout as stick
 from edge_app.store import codes, files, slides
 from tests.clinic import Clinic
 from tests.device import sweep_frames, wait_until

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from edge_app.field import Rejection
 from edge_app.inference.manifest import Lesion
+from edge_app.slide.outcome import Conditions, decide
 from edge_app.slide.result import Outcome, Preparation, Reason, Tally
 from edge_app.slide.rule import Doubt, Priority, doubts, evidence, priority
-from edge_app.slide.verdict import Conditions, decide
 from tests.slides import SpotScreener, screened
 
 SCREENING = SpotScreener.screening

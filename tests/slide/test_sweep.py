@@ -13,7 +13,7 @@ from edge_app.capture.simulator import Flaws, Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
 from edge_app.capture.synthetic import SyntheticSlide
 from edge_app.slide.result import UNCOUNTED, Outcome, Preparation, Reason
-from edge_app.slide.sweep import Sweep
+from edge_app.sweep.sweep import Sweep
 from tests.slides import SpotScreener, photo, screened
 
 UM_PER_PX, VIEW_PX = 0.62, (640, 480)

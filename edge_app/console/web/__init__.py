@@ -11,14 +11,14 @@ from flask import Flask
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
+from edge_app.cases import worklist
 from edge_app.console.controls import Controls
 from edge_app.console.pin import Pin
 from edge_app.console.web import access, calibration, live, review, screening, setup, slides
-from edge_app.console.web.showing import refused, show
+from edge_app.console.web.responses import refused, show
 from edge_app.errors import InputError
 from edge_app.pages.rendering import STATIC
 from edge_app.settings import Settings
-from edge_app.store import worklist
 from edge_app.store.database import StoreError
 
 MAX_REQUEST_BYTES = 500_000  # the largest request holds the reviews of one page of slides

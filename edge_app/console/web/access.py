@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, abort, g, redirect, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.console.web.showing import pin, show, to_tab
+from edge_app.console.web.responses import pin, show, to_tab
 
 pages = Blueprint("access", __name__)
 

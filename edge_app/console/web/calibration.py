@@ -4,7 +4,7 @@ from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 
 from edge_app.capture.profiles import objective_name, objectives, profile_for
-from edge_app.console.web.showing import controls, refused, show
+from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
 
 pages = Blueprint("calibration", __name__, url_prefix="/setup/calibration")

@@ -6,11 +6,11 @@ from flask import Blueprint, request
 
 from calibration.arrays import Floats, Pixels
 from edge_app.console.controls import Status
-from edge_app.console.web.showing import controls, show
+from edge_app.console.web.responses import controls, show
 from edge_app.pages.rendering import data_url
 from edge_app.slide.coverage import COLOURS
-from edge_app.slide.progress import Progress
 from edge_app.slide.squares import Square
+from edge_app.sweep.progress import Progress
 
 pages = Blueprint("live", __name__)
 

@@ -7,14 +7,15 @@ from pathlib import Path
 from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.console.web.showing import controls, language
+from edge_app.cases import worklist
+from edge_app.console.web.responses import controls, language
 from edge_app.console.web.slides import entry_of
 from edge_app.errors import InputError
-from edge_app.export import review_page
-from edge_app.export.results import picture_files
-from edge_app.export.review_file import parse_reviews
-from edge_app.export.slide_files import slide_report
-from edge_app.store import reviews, slides, worklist
+from edge_app.reports.results import picture_files
+from edge_app.reports.review_file import parse_reviews
+from edge_app.reports.slide_files import slide_report
+from edge_app.stick import review_page
+from edge_app.store import reviews, slides
 from edge_app.store.slides import SlideRecord
 
 pages = Blueprint("review", __name__, url_prefix="/review")

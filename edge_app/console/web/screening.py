@@ -3,13 +3,14 @@
 from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 
+from edge_app.cases import worklist
 from edge_app.console.controls import Operations, RefusedError, Why
 from edge_app.console.web.live import state_of
-from edge_app.console.web.showing import controls, refused, show
+from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.result import Preparation
-from edge_app.store import clock, codes, slides, worklist
+from edge_app.store import clock, codes, slides
 
 pages = Blueprint("screening", __name__)
 

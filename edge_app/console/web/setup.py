@@ -5,14 +5,14 @@ from datetime import datetime
 from flask import Blueprint, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.console import board
+from edge_app.console import system
 from edge_app.console.doctor import examine
-from edge_app.console.web.showing import controls, refused, show, to_tab
+from edge_app.console.web.responses import controls, refused, show, to_tab
 from edge_app.errors import InputError
-from edge_app.export.labels import label_sheet
+from edge_app.reports.labels import label_sheet
+from edge_app.stick.updates import Models
 from edge_app.store import clock, sticks
 from edge_app.store.identity import identity
-from edge_app.update.models import Models
 
 pages = Blueprint("setup", __name__, url_prefix="/setup")
 
@@ -72,7 +72,7 @@ def set_clock() -> ResponseReturnValue:
     moment = request.form.get("now", type=datetime.fromisoformat)
     if moment is None or moment.tzinfo is None or moment.year not in _PLAUSIBLE_YEARS:
         abort(400)
-    board.set_clock(controls().store, moment)
+    system.set_clock(controls().store, moment)
     return to_tab()
 
 
@@ -83,5 +83,5 @@ def labels() -> str:
 
 @pages.post("/shut-down")
 def shut_down() -> str:
-    board.power_off()
+    system.power_off()
     return show("off", signed_in=False)

@@ -3,9 +3,10 @@
 from flask import Blueprint, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.console.web.showing import controls, refused, show
-from edge_app.store import codes, reviews, slides, worklist
-from edge_app.store.follow_up import TO_TELL_HER, Step
+from edge_app.cases import worklist
+from edge_app.cases.follow_up import TO_TELL_HER, Step
+from edge_app.console.web.responses import controls, refused, show
+from edge_app.store import codes, reviews, slides
 
 pages = Blueprint("slides", __name__, url_prefix="/slides")
 

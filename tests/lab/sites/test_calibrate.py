@@ -8,7 +8,7 @@ from edge_app import Screener
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.inference.bundle import open_bundle
 from edge_app.slide.rule import evidence
-from edge_app.update.models import Models
+from edge_app.stick.updates import Models
 from model_export.sites.fitting import fit_alarm, fit_scaling
 from tests.clinic import CLEAR, Clinic
 from tests.slides import slide_result

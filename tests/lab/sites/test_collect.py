@@ -4,9 +4,10 @@ import shutil
 import pytest
 
 from edge_app.capture.images import read_image
-from edge_app.export import stick as layout
-from edge_app.export.review_file import dump_reviews
-from edge_app.store import files, slides, worklist
+from edge_app.cases import worklist
+from edge_app.reports.review_file import dump_reviews
+from edge_app.stick import layout
+from edge_app.store import files, slides
 from model_export import datasets
 from model_export.sites import intake
 from tests.clinic import AWKWARD_CODES, CLEAR, Clinic, review_of

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_app.update.models import Models
+from edge_app.stick.updates import Models
 from tests.clinic import Clinic
 
 

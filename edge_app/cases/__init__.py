@@ -1,0 +1,1 @@
+"""A woman's case: her reviews, her history and her next step."""

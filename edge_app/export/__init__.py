@@ -1,1 +1,0 @@
-"""What leaves the device: reports, tables, FHIR and the USB stick."""

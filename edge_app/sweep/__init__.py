@@ -1,0 +1,1 @@
+"""From any source of frames to a slide."""

@@ -1,0 +1,1 @@
+"""Where a view lies: landmarks, alignment and the index of views."""

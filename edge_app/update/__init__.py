@@ -1,1 +1,0 @@
-"""Models that come by stick: their signature, the device's checks, and going back."""

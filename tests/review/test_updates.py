@@ -6,9 +6,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app import Screener, selftest
+from edge_app import Screener
 from edge_app.errors import BundleError
 from edge_app.inference.bundle import pack_arrays, read_bundle, write_bundle
+from edge_app.screener import selftest
 from edge_app.stick import updates as models_module
 from edge_app.stick.signature import sign, verify
 from edge_app.stick.updates import Models, Verdict

@@ -1,0 +1,30 @@
+"""Messages that are English on the command line, and in the operator's language on a page."""
+
+from collections.abc import Mapping
+from typing import Self
+
+
+class Message(str):
+    """English text that remembers how it was made. `str(error)` of an exception keeps it so."""
+
+    template: str
+    values: Mapping[str, object]
+
+    def __new__(cls, template: str, /, **values: object) -> Self:
+        message = super().__new__(cls, template % values)
+        message.template, message.values = template, values
+        return message
+
+    def __str__(self) -> str:
+        return self
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, object]]:
+        return (self.template,), dict(self.values)
+
+
+_ = Message
+"""Marks a text for translation: `_("no camera number %(number)s", number=2)`.
+
+A page shows only the last part of a value that is a `Path`. In place of an exception it shows the
+exception's own message if that was marked too, and otherwise a general one.
+"""

@@ -52,7 +52,7 @@ def page(store: Store, view: str = "open", search: str = "", number: int = 0) ->
         store,
         f"{VIEWS[view]} AND instr(known_as, ?2)"
         f" ORDER BY {exact_first}, NOT {_OPEN}, iif({_OPEN}, 0, -seq), NOT overturned, NOT overdue,"
-        f" CASE step {_URGENCY} END, priority IS NOT 'high', seq LIMIT {PAGE} OFFSET ?3",
+        f" CASE step {_URGENCY} END, risk DESC, seq LIMIT {PAGE} OFFSET ?3",
         _plain(search),
         number * PAGE,
     )

@@ -33,8 +33,8 @@ def open_device(data_dir: Path, create: bool = False, **given: object) -> "tuple
     if not (create or (data_dir / DATABASE).exists()):
         raise InputError(f"{data_dir} is not a device's data folder; give --data-dir, or use sudo")
     overrides = {key: value for key, value in given.items() if value is not None}
-    settings = load_settings(data_dir).model_copy(update=overrides)
-    return Store(data_dir), settings
+    store = Store(data_dir)  # first, as a migration may rewrite the settings
+    return store, load_settings(data_dir).model_copy(update=overrides)
 
 
 @click.command()
@@ -122,14 +122,19 @@ def bench(bundle: str | None, seconds: float) -> None:
 @click.option("--trust", multiple=True, metavar="KEY", help="Replaces the keys trusted so far.")
 def configure(data_dir: Path, site: str | None, language: str | None, trust: tuple[str]) -> None:
     """Write or change a device's settings file, as the installer does."""
+    from edge_app.atomic import write_whole
     from edge_app.settings import changed_settings, settings_file
     from edge_app.stick.signature import key_text, public_key
-    from edge_app.store.files import write_whole
+    from edge_app.store.database import DATABASE
+    from edge_app.store.migrations import mend_settings
 
     keys = [key_text(public_key(key)) for key in trust]
     given = {"site": site, "language": language, "trusted_keys": keys}
+    # While the installer calls this, the release before may be running: its database must wait.
+    mend_settings(data_dir)
     content = changed_settings(data_dir, {key: value for key, value in given.items() if value})
-    open_device(data_dir, create=True)
+    if not (data_dir / DATABASE).exists():
+        open_device(data_dir, create=True)
     write_whole(settings_file(data_dir), content)
 
 

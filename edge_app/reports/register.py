@@ -25,6 +25,7 @@ _COLUMNS = (
     "bundle",
     "calibration",
     "synthetic",
+    "risk",
 )
 
 
@@ -38,6 +39,7 @@ def register_csv(
         values = record.model_dump() | {
             "reasons": "; ".join(record.reasons),
             "area_mm2": round(record.area_mm2, 1),
+            "risk": record.risk and round(record.risk, 3),
             "started_at": record.started_at.isoformat(),
         }
         added = [column.get(record.uuid) for column in extra.values()]

@@ -24,7 +24,6 @@ from edge_app.store.database import Store
 from edge_app.store.slides import RECORD, RESULT, SlideRecord
 
 DAMAGED = "DAMAGED.txt"
-_URGENCY = {"high": 0, "low": 1}
 
 
 def enrol(store: Store, root: Path) -> int:
@@ -85,7 +84,7 @@ def _send(
     store: Store, root: Path, on_progress: Callable[[int, int], None], verified: set[str]
 ) -> list[str]:
     # The urgent first, in case the stick fills up.
-    waiting = sorted(slides.unacknowledged(store), key=lambda s: _URGENCY.get(str(s.priority), 2))
+    waiting = sorted(slides.unacknowledged(store), key=lambda slide: -(slide.risk or 0))
     problems = []
     for done, slide in enumerate(waiting):
         on_progress(done, len(waiting))

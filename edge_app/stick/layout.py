@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from edge_app.atomic import write_whole
 from edge_app.store import files
 from edge_app.store.slides import SlideRecord, read_record
 
@@ -60,7 +61,7 @@ def give_token(root: Path) -> str:
     if token := read_token(root):
         return token
     mark = Mark(token=secrets.token_hex(16))
-    files.write_whole(root / MARK, mark.model_dump_json().encode())
+    write_whole(root / MARK, mark.model_dump_json().encode())
     return mark.token
 
 
@@ -68,7 +69,7 @@ def write_receipt(root: Path, records: Iterable[SlideRecord]) -> None:
     """Tells the devices that these slides are safely stored elsewhere."""
     received = [Received.model_validate(record, from_attributes=True) for record in records]
     text = Receipt(slides=received).model_dump_json(indent=1).encode()
-    files.write_whole(root / RECEIPTS / f"{files.sha256(text)[:16]}.json", text)
+    write_whole(root / RECEIPTS / f"{files.sha256(text)[:16]}.json", text)
 
 
 def read_receipts(root: Path) -> tuple[list[Received], list[str]]:

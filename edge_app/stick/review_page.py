@@ -13,7 +13,7 @@ from edge_app.cases.follow_up import Step, deciding, latest, marked_for_glass, n
 from edge_app.field import CLASSES
 from edge_app.pages.rendering import STATIC, render
 from edge_app.reports.review_file import COLUMNS, FORMAT, read_all
-from edge_app.slide.result import Finding, Outcome, SlideResult
+from edge_app.slide.result import Finding, SlideResult
 from edge_app.stick import layout as stick
 from edge_app.stick.reviews import README, REVIEWS, left_by_devices, received_files
 from edge_app.store import reviews
@@ -67,15 +67,13 @@ def slide_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
     return {SCRIPT: f"galleryLoaded({json.dumps([slide.uuid, gallery])});\n".encode()}
 
 
-def _urgency(slide: SlideRecord, received: list[Review]) -> tuple[bool, ...]:
-    """What still waits comes first: high priority, low, the glass; then inadequate and clear."""
+def _urgency(slide: SlideRecord, received: list[Review]) -> tuple[float, ...]:
+    """What still waits comes first, and of that the highest risk."""
     step = next_step(slide, deciding(received))
     return (
         step not in (Step.REVIEW, Step.GLASS),
         bool(received),
-        slide.priority != "high",
-        slide.outcome != Outcome.REVIEW,
-        slide.outcome != Outcome.INADEQUATE,
+        -(slide.risk or 0),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from edge_app.atomic import write_whole
 from edge_app.errors import BundleError, InputError
 from edge_app.inference.bundle import MANIFEST, read_bundle
 from edge_app.screener import Screener
@@ -121,7 +122,7 @@ class Models:
         if signed_at == last:
             return None
         copy = self._folder / f"{files.sha256(update)[:16]}.zip"
-        files.write_whole(copy, update)
+        write_whole(copy, update)
         meant = read_bundle(copy)[0].site
         if meant is None or not site.strip() or spelling(meant.name) != spelling(site):
             return Verdict.OTHER_SITE

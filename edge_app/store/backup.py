@@ -13,6 +13,7 @@ from edge_app.settings import settings_file
 from edge_app.store import files, slides
 from edge_app.store.database import DATABASE, SLIDES, Store
 from edge_app.store.identity import forget_secrets
+from edge_app.store.migrations import mend_settings
 from edge_app.store.slides import SlideRecord
 
 MARK = "backup.txt"
@@ -71,6 +72,7 @@ def _restore_backup(store: Store, source: Path) -> int:
                 snapshot.query("INSERT INTO state VALUES (?, ?)", tuple(row))
             records = slides.select(snapshot, _FINISHED)
             _copy_files(source, store.folder, records, _MODELS)
+            mend_settings(store.folder)
             snapshot.copy_to(store)
     return len(records)
 
@@ -84,6 +86,7 @@ def _salvage(store: Store, source: Path) -> tuple[int, list[str]]:
     if len({record.seq for record in records}) < len(records):
         raise InputError(f"{source} holds the slides of several devices")
     _copy_files(source, store.folder, records, _CALIBRATION)
+    mend_settings(store.folder)
     with store.transaction():
         for record in records:
             slides.adopt(store, record)

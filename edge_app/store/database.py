@@ -11,12 +11,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from edge_app.errors import InputError
+from edge_app.store.migrations import VERSION, migrate
 
-VERSION = 1
 DATABASE = "papscreen.db"
 LOCK = "papscreen.lock"
 SLIDES = "slides"
-_SCHEMA = Path(__file__).parent / "schema"
 
 
 class StoreError(InputError):
@@ -118,8 +117,8 @@ class Store:
             raise StoreError(f"{self.folder} was written by a newer papscreen; upgrade this one")
         if version == VERSION:
             return
-        if any((self.folder / SLIDES).iterdir()):
+        if version == 0 and any((self.folder / SLIDES).iterdir()):
             raise sqlite3.DatabaseError("it is empty, though the folder holds slides")
-        tables = "".join(file.read_text("utf-8") for file in sorted(_SCHEMA.glob("*.sql")))
-        self.query("PRAGMA journal_mode = WAL")
-        self._connection.executescript(f"BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT")
+        with self.exclusive():  # an older papscreen may still be screening here
+            self.query("PRAGMA journal_mode = WAL")
+            migrate(self._connection, self.folder, version)

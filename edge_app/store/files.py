@@ -7,9 +7,11 @@ A folder's `SHA256SUMS` is written last, because renaming is not safe against po
 import hashlib
 import os
 import shutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
+
+from edge_app.atomic import flush, make_folder
+from edge_app.atomic import write_whole as write_whole
 
 CHECKSUMS = "SHA256SUMS"
 _MAX_LIST_BYTES = 50_000_000  # a backup of 100,000 slides
@@ -19,22 +21,12 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old content or the new, never a part."""
-    draft = path.with_name(f"{path.name}.part")
-    _make_folder(path.parent)
-    draft.write_bytes(data)
-    _flush(draft)
-    draft.replace(path)
-    _flush(path.parent)
-
-
 def copy(source: Path, target: Path) -> str:
     """Reads the copy back, and returns its checksum. FAT would refuse a copy of the permissions."""
-    _make_folder(target.parent)
+    make_folder(target.parent)
     shutil.copyfile(source, target)
     _read_back(target, checksum := _digest(source))
-    _flush(target.parent)
+    flush(target.parent)
     return checksum
 
 
@@ -54,13 +46,13 @@ def write_sealed(
     """
     (folder / CHECKSUMS).unlink(missing_ok=True)
     for name, data in files.items():
-        _make_folder((folder / name).parent)
+        make_folder((folder / name).parent)
         (folder / name).write_bytes(data)
     checksums = {name: sha256(data) for name, data in files.items()}
     for name, digest in checksums.items():
         _read_back(folder / name, digest)
     for parent in {(folder / name).parent for name in files}:
-        _flush(parent)
+        flush(parent)
     seal(folder, {**checksums, **(kept or {})})
 
 
@@ -98,16 +90,9 @@ def _stays_inside(name: str) -> bool:
     return plain and bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _flush(folder.parent)
-
-
 def _read_back(path: Path, checksum: str) -> None:
     """From the medium, as opposed to the cache."""
-    _flush(path)
+    flush(path)
     if _digest(path) != checksum:
         raise OSError(f"{path} does not read back as it was written")
 
@@ -115,14 +100,3 @@ def _read_back(path: Path, checksum: str) -> None:
 def _digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _flush(path: Path) -> None:
-    """Forces a file or folder onto the medium and out of the cache."""
-    if sys.platform == "linux":  # as on the device; a desktop only writes receipts
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        finally:
-            os.close(descriptor)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal
 from uuid import uuid4
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from edge_app.errors import InputError
+from edge_app.slide.assumed_risk import assumed_risk
 from edge_app.slide.result import Outcome, Preparation, SlideResult
 from edge_app.slide.rule import Priority
 from edge_app.store import clock, files
@@ -26,7 +27,7 @@ class SlideRecord(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     seq: int
     uuid: str = Field(pattern=UUID_PATTERN)
     code: str
@@ -44,6 +45,7 @@ class SlideRecord(BaseModel):
     outcome: Outcome | None
     finished_at: AwareDatetime | None
     priority: Priority | None
+    risk: float | None = Field(ge=0, le=1)
     reasons: tuple[str, ...]
     squamous_cells: int
     area_mm2: float
@@ -54,6 +56,14 @@ class SlideRecord(BaseModel):
     exported: bool = Field(False, exclude=True)
     acknowledged: bool = Field(False, exclude=True)
     purged: bool = Field(False, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: object) -> object:
+        if not (isinstance(given, dict) and given.get("format") == 1):
+            return given
+        risk = assumed_risk(given.get("outcome", ""), given.get("priority"))
+        return given | {"format": 2, "risk": risk}
 
     def as_file(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
@@ -136,6 +146,7 @@ def finish(store: Store, uuid: str, result: SlideResult) -> SlideRecord:
     values = {
         "outcome": result.outcome,
         "priority": result.priority,
+        "risk": assumed_risk(result.outcome, result.priority),
         "reasons": json.dumps(result.reasons),
         "squamous_cells": result.squamous_cells,
         "area_mm2": result.area_mm2,

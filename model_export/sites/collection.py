@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from edge_app.atomic import write_whole
 from edge_app.cases.follow_up import deciding
 from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
@@ -95,7 +96,7 @@ def locked(collection: Path, create: bool = False) -> Iterator[None]:
     """Refuses a folder that is something else, whose `labels.csv` would be overwritten."""
     mark = collection / _MARK
     if create and not any(collection.glob("[!.]*")):
-        files.write_whole(mark, _FORMAT)
+        write_whole(mark, _FORMAT)
     if not mark.is_file():
         advice = "give a new folder" if create else "`papscreen-lab collect` makes one"
         raise InputError(f"{collection} is not a collection; {advice}")

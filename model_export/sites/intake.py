@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from edge_app.atomic import write_whole
 from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
 from edge_app.stick import layout as stick
@@ -53,7 +54,7 @@ class Intake:
         new = sorted(by_identity.keys() - self._reviews)
         batch = files.sha256("".join(new).encode())[:16]
         for name, data in received_files([by_identity[key] for key in new], batch).items():
-            files.write_whole(self._collection / name, data)
+            write_whole(self._collection / name, data)
         self._reviews.update(new)
         self.new_reviews += len(new)
 

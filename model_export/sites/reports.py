@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from edge_app.atomic import write_whole
 from edge_app.reports.register import REGISTER, register_csv
-from edge_app.store import files
 from edge_app.store.reviews import Review
 from model_export.evaluation.page import write_page
 from model_export.sites import agreement, drift
@@ -25,7 +25,7 @@ _REVIEW_COLUMNS: dict[str, Callable[[Review], str]] = {
 
 def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str, object]]:
     """Returns each site's main figures."""
-    files.write_whole(collection / REGISTER, _register(cases))
+    write_whole(collection / REGISTER, _register(cases))
     reports = {}
     real: list[Line] = []
     for site, members in by_site(cases).items():

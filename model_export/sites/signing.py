@@ -8,6 +8,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from edge_app.atomic import write_whole
 from edge_app.errors import InputError
 from edge_app.inference.bundle import MANIFEST, read_bundle
 from edge_app.inference.manifest import Manifest, Site
@@ -15,7 +16,6 @@ from edge_app.screener import Screener
 from edge_app.stick import signature
 from edge_app.stick.layout import MARK, ROOT
 from edge_app.stick.updates import UPDATES
-from edge_app.store import files
 from edge_app.table import spelling
 from model_export.sites.collection import site_folder
 
@@ -66,5 +66,5 @@ def sign_bundle(bundle: str, site: str | None, key: Ed25519PrivateKey, out: Path
         assert manifest.site
         root = out if (out / MARK).exists() else out / ROOT
         out = root / UPDATES / f"update-{site_folder(manifest.site.name)}-{now:%Y%m%d-%H%M%S}.zip"
-    files.write_whole(out, update)
+    write_whole(out, update)
     return out

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from edge_app.atomic import write_whole
 from edge_app.cases.follow_up import latest
 from edge_app.field import NORMAL, NOT_A_CELL
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, csv_lines
-from edge_app.store import files
 from model_export.sites.collection import Case
 
 LABELS = "labels.csv"
@@ -54,4 +54,4 @@ def copy_cells(cases: Sequence[Case], folder: Path) -> list[Line]:
 
 def write_labels(folder: Path, lines: Sequence[Line]) -> None:
     rows = ((path.relative_to(folder).as_posix(), *rest) for path, *rest in lines)
-    files.write_whole(folder / LABELS, BYTE_ORDER_MARK + csv_lines([_COLUMNS, *rows]))
+    write_whole(folder / LABELS, BYTE_ORDER_MARK + csv_lines([_COLUMNS, *rows]))

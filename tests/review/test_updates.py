@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import Screener
+from edge_app.atomic import write_whole
 from edge_app.errors import BundleError
 from edge_app.inference.bundle import pack_arrays, read_bundle, write_bundle
 from edge_app.screener import selftest
 from edge_app.stick import updates as models_module
 from edge_app.stick.signature import sign, verify
 from edge_app.stick.updates import Models, Verdict
-from edge_app.store import files
 from tests.clinic import NOON
 from tests.device import Device
 from tests.updates import KEY, TRUSTED, contents, plain_zip, update
@@ -35,7 +35,7 @@ def offer(models, tmp_path):
     def plug_in(*updates):
         root = tmp_path / "stick/papscreen"
         for number, data in enumerate(updates):
-            files.write_whole(root / f"updates/{number}.zip", data)
+            write_whole(root / f"updates/{number}.zip", data)
         return models.take(root, TRUSTED, "Hill Clinic")
 
     return plug_in
@@ -115,7 +115,7 @@ def test_an_old_stick_does_not_bring_back_an_old_model(models, offer):
 def test_the_model_changes_between_slides_and_never_within_one(tmp_path):
     device = Device(tmp_path, Screener.load, site="Hill Clinic", trusted_keys=TRUSTED)
     device.loop.start("K-1")
-    files.write_whole(tmp_path / "media/sda1/update.zip", update())
+    write_whole(tmp_path / "media/sda1/update.zip", update())
     device.plug_in()
     device.wait(10)
     first, models = device.loop.finish(), Models(device.store)

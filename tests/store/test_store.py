@@ -57,7 +57,7 @@ def test_database_that_was_cut_short_is_not_taken_for_a_new_one(store, keep_byte
 
 
 def test_database_of_a_newer_release_is_left_alone(store):
-    store.query("PRAGMA user_version = 2")
+    store.query("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="newer"):
         Store(store.folder)
 

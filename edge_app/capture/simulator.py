@@ -19,7 +19,13 @@ FRAMES_PER_S = 30
 SLIDE = SyntheticSlide(diameter_mm=8.0, abnormal_share=0.01)
 DEPOSIT_MM2 = SLIDE.deposit_mm2
 DEMO_SLIDE = SyntheticSlide(diameter_mm=6.0, cells_per_mm2=260.0, abnormal_share=0.008)
+CLOSE_UP_ZOOM = 4
 _GLASS = 244
+_STEERED_UM = 250.0  # the most that a hand moves in a frame while it follows an arrow
+_ARRIVED_UM = 15.0
+_PATIENCE_FRAMES = 10 * FRAMES_PER_S  # with no more arrows to follow, the hand sweeps again
+_KNOB_FRAMES = 40
+_KNOB_BLUR_UM = 1.6
 
 
 class Specimen(Protocol):
@@ -30,6 +36,7 @@ class Specimen(Protocol):
     @property
     def synthetic(self) -> bool: ...
     def crop(self, left: int, top: int, width: int, height: int) -> Pixels: ...
+    def magnified(self, left: int, top: int, width: int, height: int, zoom: int) -> Pixels: ...
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,10 @@ class Picture:
         crop[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
         return crop
 
+    def magnified(self, left: int, top: int, width: int, height: int, zoom: int) -> Pixels:
+        crop = self.crop(left, top, width, height)
+        return cv2.resize(crop, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+
 
 @dataclass(frozen=True)
 class Hand:
@@ -59,6 +70,8 @@ class Hand:
     passes: int = 1
     """Every second pass goes back the way it came."""
     jitter_um: float = 6.0
+    turn_deg: float = 0.0
+    """How far the stage's axes are turned against the camera's."""
 
     def path(self, specimen: Specimen, view_px: tuple[int, int], seed: int) -> Floats:
         """The view's top left corner in each frame: row by row, to a little past every edge."""
@@ -79,6 +92,9 @@ class Hand:
             legs.append(start + np.outer(np.cumsum(speed) / speed.sum(), end - start))
         way = np.concatenate([np.repeat(legs[0][:1], 3, axis=0), *legs])
         path = np.concatenate([way[:: -1 if n % 2 else 1] for n in range(self.passes)])
+        if self.turn_deg:
+            turn = cv2.getRotationMatrix2D(((first + last) / 2).tolist(), self.turn_deg, 1)
+            path = path @ turn[:, :2].T + turn[:, 2]
         tremor = _wander(np.random.default_rng(seed), len(path), 2, frames=2)
         return np.asarray(path + tremor * self.jitter_um / specimen.um_per_px)
 
@@ -95,6 +111,17 @@ class Flaws:
     noise: float = 2.0
     dust_specks: int = 0
     lamp: float = 0.96
+
+
+@dataclass
+class _Steering:
+    """The hand has left its path. Positions are of the view's top left corner."""
+
+    position: Floats
+    goal: Floats
+    zoom: int = 1
+    knob_frames: int = 0
+    idle_frames: int = 0
 
 
 class Microscope:
@@ -120,17 +147,18 @@ class Microscope:
             row[:] = np.rint(flaws.noise * self._random.standard_normal(row.shape, np.float32))
         self._count = 0
         self._due = 0.0
+        self._steering: _Steering | None = None
 
     def read(self, timeout_s: float = 0.0) -> Frame:
         if self._live:
             time.sleep(max(self._due - time.monotonic(), 0))
             self._due = max(self._due, time.monotonic() - 0.01) + 1 / FRAMES_PER_S
-        elif self._count == len(self.path):
+        elif self._count >= len(self.path) and not self._steering:
             raise EOFError
-        index = self._count % len(self.path)
+        index, steering = self._count % len(self.path), self._steering
         self._count += 1
         origin = Origin.CAMERA if self._live else Origin.VIDEO
-        rgb = self._expose(self._scene(index))
+        rgb = self._expose(self._steered_scene(steering) if steering else self._scene(index))
         exposure = Exposure(time_s=self._flaws.exposure_s)
         return Frame(
             rgb, origin, "", self._count / FRAMES_PER_S, exposure, self._specimen.synthetic
@@ -138,6 +166,34 @@ class Microscope:
 
     def close(self) -> None:
         """Nothing is held open."""
+
+    def follow(self, way_um: Floats | None) -> None:
+        """Moves as an operator who is shown the way, and changes to 40× on arrival.
+
+        With no way to go, the hand makes for the middle of the slide.
+        """
+        if not (steering := self._steering):
+            here = self.path[(self._count - 1) % len(self.path)]
+            steering = self._steering = _Steering(here, here)
+        steering.idle_frames = 0
+        if steering.zoom > 1 or (steering.goal != steering.position).any():
+            return
+        if way_um is None:
+            steering.goal = np.subtract(self._specimen.size_px, self._view_px) / 2
+        elif np.hypot(*way_um) > _ARRIVED_UM:
+            steering.goal = steering.position + way_um / self._specimen.um_per_px
+        else:
+            steering.zoom = CLOSE_UP_ZOOM
+
+    def turn_knob(self) -> None:
+        """The next frames pass through the focus."""
+        if steering := self._steering:
+            steering.knob_frames, steering.idle_frames = _KNOB_FRAMES, 0
+
+    def change_back(self) -> None:
+        """To the objective of the sweep."""
+        if steering := self._steering:
+            steering.zoom, steering.knob_frames = 1, 0
 
     def profile(self) -> Profile:
         """What calibrating this microscope gives."""
@@ -169,6 +225,27 @@ class Microscope:
             scene = cv2.blur(scene, smear.tolist())
         sigma = self._defocus[index] * flaws.defocus_um / self._specimen.um_per_px
         return cv2.GaussianBlur(scene, (0, 0), sigma) if sigma > 0.4 else scene
+
+    def _steered_scene(self, steering: _Steering) -> Pixels:
+        um_per_px, zoom = self._specimen.um_per_px, steering.zoom
+        goal = steering.goal
+        steps = np.hypot(*(goal - steering.position)) * um_per_px / _STEERED_UM
+        steering.position = (
+            steering.position + (goal - steering.position) / steps if steps > 1 else goal
+        )
+        steering.idle_frames += 1
+        if self._live and steering.idle_frames > _PATIENCE_FRAMES:
+            self._steering = None
+        if zoom == 1:
+            left, top = np.rint(steering.position).astype(int).tolist()
+            return self._specimen.crop(left, top, *self._view_px)
+        size = -(-np.array(self._view_px) // zoom)
+        left, top = np.rint(steering.position + (self._view_px - size) / 2).astype(int).tolist()
+        scene = self._specimen.magnified(left, top, int(size[0]), int(size[1]), zoom)
+        scene = np.ascontiguousarray(scene[: self._view_px[1], : self._view_px[0]])
+        blur_um = _KNOB_BLUR_UM * abs(2 * steering.knob_frames / _KNOB_FRAMES - 1)
+        steering.knob_frames = max(steering.knob_frames - 1, 0)
+        return cv2.GaussianBlur(scene, (0, 0), max(blur_um * zoom / um_per_px, 0.3))
 
     def _expose(self, scene: Pixels) -> Pixels:
         lamp = 1 + self._flaws.flicker * self._random.uniform(-1, 1)

@@ -45,6 +45,10 @@ class SyntheticSlide:
             picture[max(y, 0) : y + _TILE_PX, max(x, 0) : x + _TILE_PX] = tile
         return picture
 
+    def magnified(self, left: int, top: int, width: int, height: int, zoom: int) -> Pixels:
+        """A crop with `zoom` times the pixels each way."""
+        return _draw(self, left, top, width, height, zoom)
+
     def nuclei(self, left: int, top: int, width: int, height: int) -> Floats:
         """The truth about a crop, a row for each nucleus: x and y in the crop, and its `Kind`."""
         rows = np.concatenate([_scatter(self, *tile) for tile in _tiles(left, top, width, height)])
@@ -87,26 +91,31 @@ def _scatter(slide: SyntheticSlide, column: int, row: int) -> Floats:
     return np.asarray(np.column_stack([points, kinds, sprites, poses])[inside])
 
 
-@lru_cache(maxsize=len(Kind) * _SPRITES_PER_KIND)
+@lru_cache(maxsize=2 * len(Kind) * _SPRITES_PER_KIND)  # for two objectives
 def _sprite(kind: int, number: int, um_per_px: float) -> Pixels:
     return draw_sprite(Kind(kind), np.random.default_rng([kind, number]), um_per_px)
 
 
 @lru_cache(maxsize=40)  # a reference view and its surroundings
 def _draw_tile(slide: SyntheticSlide, column: int, row: int) -> Pixels:
+    return _draw(slide, column * _TILE_PX, row * _TILE_PX, _TILE_PX, _TILE_PX, 1)
+
+
+def _draw(slide: SyntheticSlide, left: int, top: int, width: int, height: int, zoom: int) -> Pixels:
     reach = round(_REACH_UM / slide.um_per_px)
-    left, top, side = column * _TILE_PX - reach, row * _TILE_PX - reach, _TILE_PX + 2 * reach
-    cells = np.concatenate([_scatter(slide, *tile) for tile in _tiles(left, top, side, side)])
-    cells[:, :2] -= (column * _TILE_PX, row * _TILE_PX)
-    tile = np.tile(np.array(_GLASS * _TILE_PX, np.uint8).reshape(1, -1, 3), (_TILE_PX, 1, 1))
+    around = _tiles(left - reach, top - reach, width + 2 * reach, height + 2 * reach)
+    cells = np.concatenate([_scatter(slide, *tile) for tile in around])
+    cells[:, :2] = (cells[:, :2] - (left, top)) * zoom + (zoom - 1) / 2
+    width, height = width * zoom, height * zoom
+    picture = np.tile(np.array(_GLASS * width, np.uint8).reshape(1, -1, 3), (height, 1, 1))
     for x, y, kind, number, angle, size in cells.tolist():
-        sprite = _sprite(int(kind), int(number), slide.um_per_px)
+        sprite = _sprite(int(kind), int(number), slide.um_per_px / zoom)
         middle = (len(sprite) - 1) / 2
         x0, y0 = (max(round(value - middle * size), 0) for value in (x, y))
-        x1, y1 = (min(round(value + middle * size), _TILE_PX) for value in (x, y))
+        x1, y1 = min(round(x + middle * size), width), min(round(y + middle * size), height)
         if x0 < x1 and y0 < y1:
             matrix = cv2.getRotationMatrix2D((middle, middle), angle, size)
             matrix[:, 2] += (x - x0 - middle, y - y0 - middle)
             cell = cv2.warpAffine(sprite, matrix, (x1 - x0, y1 - y0), borderValue=(255, 255, 255))
-            tile[y0:y1, x0:x1] = cv2.multiply(tile[y0:y1, x0:x1], cell, scale=1 / 255)
-    return tile
+            picture[y0:y1, x0:x1] = cv2.multiply(picture[y0:y1, x0:x1], cell, scale=1 / 255)
+    return picture

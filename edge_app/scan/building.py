@@ -19,7 +19,6 @@ from edge_app.scan.layout import Layout
 from edge_app.scan.painting import Painter
 from edge_app.scan.recording import discard_views
 from edge_app.scan.tiles import (
-    GROUND,
     GROUND_PX,
     MANIFEST,
     OVERVIEW,
@@ -27,6 +26,8 @@ from edge_app.scan.tiles import (
     SCRIPT,
     SEAL,
     TILE_PX,
+    UNEXAMINED,
+    UNSEEN,
     Manifest,
     Shown,
     bare_glass,
@@ -34,11 +35,9 @@ from edge_app.scan.tiles import (
 )
 from edge_app.vision.working import halve
 
-GROUND_COLOURS = {
-    Shown.UNSEEN: (58, 63, 74, 255),
-    Shown.LOST: (132, 104, 190, 255),
-    Shown.UNEXAMINED: (232, 130, 20, 56),
-    Shown.EXAMINED: (0, 0, 0, 0),
+_MASKS = {
+    UNSEEN: {Shown.UNSEEN: (58, 63, 74), Shown.LOST: (132, 104, 190)},
+    UNEXAMINED: {Shown.UNEXAMINED: (232, 130, 20)},
 }
 _QUALITY = 85
 _REDUCED_QUALITY = 60  # the smaller levels are for finding one's way, and never for judging a cell
@@ -61,7 +60,7 @@ def discard_scan(slide_folder: Path) -> None:
     folder = slide_folder / SCAN
     if not (folder / MANIFEST).is_file():
         return
-    for name in (SEAL, SCRIPT, GROUND, OVERVIEW):
+    for name in (SEAL, SCRIPT, OVERVIEW, *_MASKS):
         (folder / name).unlink(missing_ok=True)
     for tile in list(folder.glob("[0-9]*/[0-9]*_[0-9]*.jpg*")):
         tile.unlink()
@@ -97,7 +96,8 @@ class _Pyramid:
         whole, (width, height) = self._tile(last, 0, 0), self._manifest.size_px(last)
         manifest = self._manifest.model_copy(update={"lost_views": len(self._painter.lost)})
         self._write(OVERVIEW, _jpeg(whole[:height, :width], _QUALITY))
-        self._write(GROUND, _ground_png(self._ground))
+        for name, colours in _MASKS.items():
+            self._write(name, _mask_png(self._ground, colours))
         self._write(MANIFEST, manifest.model_dump_json().encode())
         # A page that is opened from a file may load scripts, but no data.
         self._write(SCRIPT, f"scanLoaded({manifest.model_dump_json()});\n".encode())
@@ -134,8 +134,10 @@ def _jpeg(bgr: Pixels, quality: int) -> bytes:
     return cv2.imencode(".jpg", bgr, settings)[1].tobytes()
 
 
-def _ground_png(ground: Pixels) -> bytes:
+def _mask_png(ground: Pixels, colours: dict[Shown, tuple[int, int, int]]) -> bytes:
+    """Transparent where there is no colour."""
+    palette = [(*colours[shown], 255) if shown in colours else (0,) * 4 for shown in Shown]
     picture, content = Image.fromarray(ground), io.BytesIO()
-    picture.putpalette([value for shown in Shown for value in GROUND_COLOURS[shown]], "RGBA")
+    picture.putpalette([value for entry in palette for value in entry], "RGBA")
     picture.save(content, "PNG")
     return content.getvalue()

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -21,7 +22,8 @@ from edge_app.vision.working import GLASS
 SCAN = "scan"
 MANIFEST = "scan.json"
 SCRIPT = "scan.js"
-GROUND = "ground.png"
+UNSEEN = "unseen.png"
+UNEXAMINED = "unexamined.png"
 OVERVIEW = "overview.jpg"
 SEAL = "SHA256SUMS"
 FORMAT = 1
@@ -30,7 +32,7 @@ GROUND_PX = 32
 
 
 class Shown(IntEnum):
-    """What a square of the scan shows: the palette of `ground.png`. The greater value stands."""
+    """What a square of the scan shows. Where views overlap, the greater value stands."""
 
     UNSEEN = 0
     LOST = 1
@@ -50,6 +52,9 @@ class Manifest(Part):
     pieces: tuple[Piece, ...]
     tiles: tuple[tuple[int, int], ...]
     """The column and row of each tile at full resolution. The others are bare."""
+    tile_px: Literal[1024] = 1024
+    ground_px: Literal[32] = 32
+    """The size of a pixel of the two masks."""
     lost_views: int = 0
     """With any, the scan is incomplete."""
 

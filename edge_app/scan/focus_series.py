@@ -13,7 +13,7 @@ import numpy as np
 from calibration.arrays import Floats, Pixels
 from edge_app.errors import InputError
 from edge_app.messages import _
-from edge_app.vision.working import UM_PER_PX, resample, white_level, whiten
+from edge_app.vision.working import UM_PER_PX, on_glass, resample, white_level, whiten
 
 _ZOOMS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 6.3, 10)  # between the usual objectives
 _PATTERN_UM = 64.0
@@ -62,8 +62,8 @@ def close_up(frames: Iterable[Pixels], picture: Pixels, um_per_px: float) -> Clo
         likeness, centre = _find(pattern, rgb, scale)
         if likeness >= _MIN_LIKENESS / 2:
             left, top = np.rint(centre - side / 2).astype(int) + side
-            padded = cv2.copyMakeBorder(rgb, *[side] * 4, cv2.BORDER_CONSTANT, value=white.tolist())
-            crops.append(whiten(padded[top : top + side, left : left + side], white))
+            padded = on_glass(whiten(rgb, white), side, side, side, side)
+            crops.append(padded[top : top + side, left : left + side].copy())
     chosen, sharpest = _planes(crops, scale)
     return CloseUp(tuple(_jpeg(crops[index]) for index in chosen), sharpest, side * scale, zoom)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from edge_app.errors import InputError
+from edge_app.messages import _
 
 MAX_BYTES = 100_000_000  # about a million rows
 _SEPARATORS = ",;\t|"
@@ -25,7 +26,7 @@ class Row:
 
     def text(self, column: str) -> str:
         if not self.cells.get(column):
-            raise self.error(f"the {column} is empty")
+            raise self.error(_("the %(column)s is empty", column=column))
         return self.cells[column]
 
     def number(self, column: str) -> float | None:
@@ -37,11 +38,13 @@ class Row:
         except ValueError:
             value = math.nan
         if not 0 <= value < math.inf:
-            raise self.error(f"{column} is {text!r}, not a number from 0 upwards")
+            raise self.error(
+                _("%(column)s is %(text)r, not a number from 0 upwards", column=column, text=text)
+            )
         return value
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.file}, line {self.line}: {cause}")
+        return _at_line(self.file, self.line, cause)
 
 
 def spelling(text: str) -> str:
@@ -52,7 +55,9 @@ def spelling(text: str) -> str:
 def read_table(file: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column."""
     if file.stat().st_size > MAX_BYTES:
-        raise InputError(f"{file} is larger than {MAX_BYTES // 10**6} MB; split it")
+        raise InputError(
+            _("%(file)s is larger than %(limit)s MB; split it", file=file, limit=MAX_BYTES // 10**6)
+        )
     return parse_table(file.read_bytes(), file, required)
 
 
@@ -60,14 +65,24 @@ def parse_table(data: bytes, file: Path, required: Sequence[str]) -> list[Row]:
     """As `read_table`, for bytes at hand. `file` names them in messages."""
     text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
     if text is None:
-        raise InputError(f"{file} is not text; save it as CSV in UTF-8")
+        raise InputError(_("%(file)s is not text; save it as CSV in UTF-8", file=file))
     for separator in _SEPARATORS:
         lines = _lines(file, str(text), separator)
-        for _, cells in lines:
+        for _line, cells in lines:
             header = [spelling(cell).replace(" ", "_") for cell in cells]
             if set(required) <= set(header):
                 return list(_rows(file, header, lines))
-    raise InputError(f"{file} needs a header with the columns {', '.join(required)}")
+    raise InputError(
+        _(
+            "%(file)s needs a header with the columns %(columns)s",
+            file=file,
+            columns=", ".join(required),
+        )
+    )
+
+
+def _at_line(file: Path, line: int, cause: str) -> InputError:
+    return InputError(_("%(file)s, line %(line)s: %(cause)s", file=file, line=line, cause=cause))
 
 
 def _lines(file: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -76,15 +91,17 @@ def _lines(file: Path, text: str, separator: str) -> Iterator[tuple[int, list[st
         for cells in reader:
             yield reader.line_num, [cell.strip() for cell in cells]
     except csv.Error as error:
-        raise InputError(f"{file}, line {reader.line_num}: {error}") from error
+        raise _at_line(file, reader.line_num, _("this line cannot be read as CSV")) from error
 
 
 def _rows(file: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
     if repeated := {name for name in header if name and header.count(name) > 1}:
-        raise InputError(f"{file} has two columns named {min(repeated)}")
+        raise InputError(
+            _("%(file)s has two columns named %(column)s", file=file, column=min(repeated))
+        )
     for line, cells in lines:
         row = Row(file, line, dict(zip(header, cells, strict=False)))
         if any(cells[len(header) :]):
-            raise row.error("more cells than columns; quote any value that holds a separator")
+            raise row.error(_("more cells than columns; quote any value that holds a separator"))
         if any(cells):
             yield row

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from threading import Event, Thread
 
 from edge_app.capture.opening import open_source
-from edge_app.cases import worklist
+from edge_app.cases import actions, worklist
 from edge_app.console.controls import Controls
 from edge_app.console.pin import Pin
 from edge_app.service.loop import Loop
@@ -15,8 +15,10 @@ from edge_app.settings import Settings
 from edge_app.slide.result import SlideResult
 from edge_app.stick.exchange import enrol, exchange
 from edge_app.stick.layout import ROOT
-from edge_app.store import slides
+from edge_app.store import clock, slides
 from edge_app.store.database import Store
+from edge_app.store.files import sha256
+from edge_app.store.history import Kind
 from edge_app.store.reviews import Review
 from tests.device import wait_until
 from tests.slides import SpotScreener, slide_result
@@ -26,8 +28,11 @@ AWKWARD_CODES = ("<b>", "=1+1", "../x", "A:1", "Ñandú 7", "</script><img src=x
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
 
-def review_of(slide, finding="NILM", minutes=0, **more):
-    values = {"reviewer": "R1", "reviewed_at": NOON + timedelta(minutes=minutes)} | more
+def review_of(slide, finding="NILM", minutes=0, after=(), **more):
+    """The same for the same arguments. It replaces the reviews that it comes `after`."""
+    values = {"reviewer": "R1", "reviewed_at": NOON + timedelta(minutes=minutes)}
+    values |= {"replaces": {review.name: review.finding for review in after}} | more
+    values.setdefault("id", f"r{sha256(repr((slide.uuid, finding, values)).encode())[:15]}")
     return Review(slide=slide.uuid, result_sha256=slide.result_sha256, finding=finding, **values)
 
 
@@ -53,7 +58,28 @@ class Clinic:
         return slides.finish(self.store, slide.uuid, result)
 
     def review(self, slide, finding="NILM", **more):
-        worklist.file_review(self.store, slide, review_of(slide, finding, **more))
+        actions.file_review(self.store, slide, review := review_of(slide, finding, **more))
+        return review
+
+    def record(self, slide):
+        return slides.find(self.store, slide.uuid)
+
+    def inform(self, slide):
+        entry = self.entry(slide)
+        actions.inform(self.store, entry.case.code, actions.fingerprint(entry.next))
+
+    def follow_up(self, slide, kind, histology=None, day=None):
+        entry = self.entry(slide)
+        shown, day = actions.fingerprint(entry.next), day or clock.now().date()
+        actions.add_visit(self.store, entry.case.code, shown, Kind(kind), day, histology)
+
+    def type_in(self, slide, kind, value, months=12):
+        case = self.entry(slide).case
+        old = str(getattr(case, kind) or "")
+        actions.replace_detail(self.store, case.code, Kind(kind), old, value, months)
+
+    def correct(self, slide, code):
+        actions.correct_code(self.store, self.record(slide), code, "T1")
 
     def entry(self, slide):
         return worklist.entry(self.store, slide.uuid)

@@ -2,10 +2,15 @@
 
 import base64
 import gettext
+import logging
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from edge_app.messages import Message, _
+
+log = logging.getLogger(__name__)
 
 LANGUAGES = {"en": "English", "fr": "Français"}
 STATIC = Path(__file__).parent / "static"
@@ -21,6 +26,27 @@ def data_url(picture: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
+def translated(text: object, language: str) -> str:
+    """A `Message`, or an error that carries one. No other text is fit for an operator's eyes."""
+    message = str(text)
+    if not isinstance(message, Message):
+        log.warning("%s", message)
+        message = _("an unexpected fault; the device’s log says more")
+    values = {name: _shown(value, language) for name, value in message.values.items()}
+    return _catalogue(language).gettext(message.template) % values
+
+
+def _shown(value: object, language: str) -> object:
+    if isinstance(value, Message | Exception):
+        return translated(value, language)
+    return value.name if isinstance(value, Path) else value
+
+
+@cache
+def _catalogue(language: str) -> gettext.NullTranslations:
+    return gettext.translation("papscreen", LOCALE, [language], fallback=language == "en")
+
+
 @cache
 def _templates(language: str) -> Environment:
     templates = Environment(
@@ -32,10 +58,10 @@ def _templates(language: str) -> Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],
     )
-    catalogue = gettext.translation("papscreen", LOCALE, [language], fallback=language == "en")
-    templates.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]  # added by the extension
+    templates.install_gettext_translations(_catalogue(language), newstyle=True)  # type: ignore[attr-defined]  # added by the extension
     marks = str.maketrans(",.", "\N{NARROW NO-BREAK SPACE},") if language == "fr" else {}
     templates.globals["language"] = language
+    templates.filters["translated"] = lambda text: text and translated(text, language)
     templates.filters["data_url"] = data_url
     templates.filters["number"] = lambda value, digits=0: f"{value:,.{digits}f}".translate(marks)
     return templates

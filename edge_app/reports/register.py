@@ -1,9 +1,12 @@
 """The register: one line per slide, in a CSV file that opens in Excel."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
+from edge_app.cases.scan import Scan
+from edge_app.cases.worklist import Entry
+from edge_app.reports.case_facts import COLUMNS as CASE_COLUMNS
+from edge_app.reports.case_facts import case_facts
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, as_text, csv_lines
-from edge_app.store.slides import SlideRecord
 
 REGISTER = "register.csv"
 
@@ -29,21 +32,20 @@ _COLUMNS = (
 )
 
 
-def register_csv(
-    records: Iterable[SlideRecord], extra: Mapping[str, Mapping[str, str]] | None = None
-) -> bytes:
-    """`extra` adds columns: for each heading, the text by slide UUID."""
-    extra = extra or {}
-    rows: list[Iterable[object]] = [[*_COLUMNS, *extra]]
-    for record in records:
+def register_csv(listed: Iterable[tuple[Scan, Entry]]) -> bytes:
+    """Each scan comes with its case, so the scans of one code show one next step."""
+    rows: list[Iterable[object]] = [[*_COLUMNS, *CASE_COLUMNS]]
+    for scan, entry in listed:
+        record = scan.slide
         values = record.model_dump() | {
             "reasons": "; ".join(record.reasons),
             "area_mm2": round(record.area_mm2, 1),
             "risk": record.risk and round(record.risk, 3),
             "started_at": record.started_at.isoformat(),
         }
-        added = [column.get(record.uuid) for column in extra.values()]
-        rows.append(map(_cell, [*map(values.get, _COLUMNS), *added]))
+        facts = case_facts(scan, entry).items()  # its dates are meant to be read as dates
+        added = (text if name.endswith("_on") else as_text(text) for name, text in facts)
+        rows.append([*map(_cell, map(values.get, _COLUMNS)), *added])
     return BYTE_ORDER_MARK + csv_lines(rows)
 
 

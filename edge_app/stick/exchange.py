@@ -12,11 +12,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from edge_app.errors import InputError
-from edge_app.reports.register import REGISTER, register_csv
 from edge_app.reports.slide_files import drawn_files, record_files
 from edge_app.settings import Settings
 from edge_app.stick import layout as stick
 from edge_app.stick import review_page
+from edge_app.stick.overview import overview_files
 from edge_app.stick.reviews import take_reviews
 from edge_app.stick.updates import Models, Verdict
 from edge_app.store import files, slides, sticks
@@ -49,7 +49,7 @@ def exchange(
     """
     with FileLock(store.folder / "exchange.lock"):  # the service, or `papscreen export`
         _require_enrolled(store, root)
-        problems = _take_receipts(store, root) + take_reviews(store, root)
+        problems = _take_receipts(store, root) + take_reviews(store, root)[1]
         notice = Models(store).take(root, settings.trusted_keys, settings.site)
         if notice and notice.verdict is Verdict.REFUSED:
             problems.append(f"{notice.file} was refused: {notice.detail}")
@@ -83,8 +83,7 @@ def _take_receipts(store: Store, root: Path) -> list[str]:
 def _send(
     store: Store, root: Path, on_progress: Callable[[int, int], None], verified: set[str]
 ) -> list[str]:
-    # The urgent first, in case the stick fills up.
-    waiting = sorted(slides.unacknowledged(store), key=lambda slide: -(slide.risk or 0))
+    waiting = slides.to_send(store)
     problems = []
     for done, slide in enumerate(waiting):
         on_progress(done, len(waiting))
@@ -130,11 +129,11 @@ def _contents(store: Store, slide: SlideRecord) -> dict[str, bytes]:
 def _write_overview(store: Store, settings: Settings, root: Path) -> None:
     """The root's checksums come last of all, and cover each slide's own."""
     records = stick.read_stick(root)
-    overview = review_page.index_files(store, root, settings.language)
+    overview = overview_files(store, root, settings.language)
     _require_enrolled(store, root)
     seals = (stick.slide_folder(root, record.uuid) / files.CHECKSUMS for record in records)
     files.write_sealed(
         root,
-        overview | {REGISTER: register_csv(records)},
+        overview,
         kept={seal.relative_to(root).as_posix(): files.sha256(seal.read_bytes()) for seal in seals},
     )

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from edge_app.atomic import write_whole
+from edge_app.messages import _
 from edge_app.store import files
 from edge_app.store.slides import SlideRecord, read_record
 
@@ -51,7 +52,7 @@ def read_stick(root: Path) -> list[SlideRecord]:
 def read_token(root: Path) -> str | None:
     """`None` for a stick that was never enrolled anywhere."""
     try:
-        return Mark.model_validate_json(_read(root / MARK)).token
+        return Mark.model_validate_json(read_text(root / MARK)).token
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
 
@@ -77,13 +78,17 @@ def read_receipts(root: Path) -> tuple[list[Received], list[str]]:
     received, problems = [], []
     for path in sorted(root.glob(f"{RECEIPTS}/[!.]*.json")):
         try:
-            received += Receipt.model_validate_json(_read(path)).slides
+            received += Receipt.model_validate_json(read_text(path)).slides
         except (OSError, ValueError):
-            problems.append(f"{RECEIPTS}/{path.name} is damaged or too new, and was ignored")
+            problems.append(unreadable(path))
     return received, problems
 
 
-def _read(path: Path) -> str:
+def unreadable(path: Path) -> str:
+    return _("%(file)s is damaged or too new, and was ignored", file=path)
+
+
+def read_text(path: Path) -> str:
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError("too large")
     return path.read_text(encoding="utf-8-sig")

@@ -5,58 +5,71 @@ is a script beside its pictures.
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+import secrets
+from collections.abc import Iterable, Sequence
 
-from edge_app.cases.follow_up import Step, deciding, latest, marked_for_glass, next_step
+from edge_app.cases.scan import GRAVITY, Scan, marked_for_glass
+from edge_app.cases.worklist import Entry
 from edge_app.field import CLASSES
 from edge_app.pages.rendering import STATIC, render
-from edge_app.reports.review_file import COLUMNS, FORMAT, read_all
+from edge_app.reports.review_file import COLUMNS, FORMAT
 from edge_app.slide.result import Finding, SlideResult
-from edge_app.stick import layout as stick
-from edge_app.stick.reviews import README, REVIEWS, left_by_devices, received_files
-from edge_app.store import reviews
-from edge_app.store.database import Store
-from edge_app.store.identity import identity
+from edge_app.stick.reviews import README, REVIEWS
 from edge_app.store.reviews import ABNORMAL, FINDINGS, Review
 from edge_app.store.slides import SlideRecord
 
 SCRIPT = "gallery.js"
-_ASSETS = ("base.css", "review.css", "drafts.js", "gallery.js", "review.js")
+_SCRIPTS = ("drafts.js", "gallery.js", "result.js", "review.js")
+_ASSETS = ("base.css", "review.css", *_SCRIPTS)
+
+Listed = tuple[Scan, Entry]
+"""A scan, and the case that it belongs to."""
 
 
-def index_files(store: Store, root: Path, language: str) -> dict[str, bytes]:
-    """For the top of a stick, by relative path."""
-    held, device = reviews.everything(store), identity(store).device
-    others = (file for file in left_by_devices(root) if not file.name.startswith(device))
-    received = [*held, *read_all(others)[0]]
-    page = index_page(stick.read_stick(root), received, language, on_device=False)
+def index_files(
+    listed: Iterable[Listed], language: str, readable: Iterable[Review], refused: Sequence[str]
+) -> dict[str, bytes]:
+    """For the top of a stick, by relative path. The last two are about its review files."""
+    stick = {
+        "visit": secrets.token_hex(4),
+        "reviews": [review.name for review in readable],
+        "refused": refused,
+    }
     return {
-        "index.html": page.encode(),
+        "index.html": index_page(listed, language, stick).encode(),
         f"{REVIEWS}/{README}": render("reviews_folder.txt", language).encode(),
         **{f"static/{name}": (STATIC / name).read_bytes() for name in _ASSETS},
-        **received_files(held, device),
     }
 
 
 def index_page(
-    slides: Iterable[SlideRecord], received: Iterable[Review], language: str, on_device: bool
+    listed: Iterable[Listed], language: str, stick: dict[str, object] | None = None
 ) -> str:
-    by_slide = defaultdict(list)
-    for review in received:
-        by_slide[review.slide].append(review)
-    in_order = sorted(slides, key=lambda slide: _urgency(slide, by_slide[slide.uuid]))
+    """Without `stick`, as the device serves it."""
     return render(
         "review.html",
         language,
-        slides=[_entry(slide, by_slide[slide.uuid]) for slide in in_order],
+        slides=[page_entry(*pair) for pair in sorted(listed, key=_urgency)],
         labels=CLASSES,
         abnormal=ABNORMAL,
         findings=FINDINGS,
+        gravity=GRAVITY,
+        scripts=_SCRIPTS,
         file={"columns": COLUMNS, "format": FORMAT},
-        on_device=on_device,
+        stick=stick,
     )
+
+
+def page_entry(scan: Scan, entry: Entry) -> dict[str, object]:
+    shown = {"uuid", "code", "site", "preparation", "outcome", "priority", "reasons", "synthetic"}
+    shown |= {"started_at", "squamous_cells", "area_mm2", "earlier_review", "result_sha256"}
+    return scan.slide.model_dump(mode="json", include=shown | {"device", "seq"}) | {
+        "glass": marked_for_glass(scan.slide) and not any(r.on_glass for r in scan.standing),
+        "age": entry.case.age,
+        "hpv": entry.case.hpv,
+        "step": entry.step,
+        "reviews": [_review(review, scan) for review in scan.reviews],
+    }
 
 
 def slide_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
@@ -67,25 +80,19 @@ def slide_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
     return {SCRIPT: f"galleryLoaded({json.dumps([slide.uuid, gallery])});\n".encode()}
 
 
-def _urgency(slide: SlideRecord, received: list[Review]) -> tuple[float, ...]:
+def _urgency(listed: Listed) -> tuple[float, ...]:
     """What still waits comes first, and of that the highest risk."""
-    step = next_step(slide, deciding(received))
-    return (
-        step not in (Step.REVIEW, Step.GLASS),
-        bool(received),
-        -(slide.risk or 0),
-    )
+    scan, entry = listed
+    return scan not in entry.to_review, bool(scan.standing), -(scan.slide.risk or 0)
 
 
-def _entry(slide: SlideRecord, received: list[Review]) -> dict[str, object]:
-    shown = {"uuid", "code", "site", "preparation", "outcome", "priority", "reasons", "synthetic"}
-    shown |= {"started_at", "squamous_cells", "area_mm2", "earlier_review", "result_sha256"}
-    return slide.model_dump(mode="json", include=shown) | {
-        "glass": marked_for_glass(slide) and not any(review.on_glass for review in received),
-        "received": [
-            review.model_dump(mode="json", exclude={"slide", "result_sha256"})
-            for review in latest(received)
-        ],
+def _review(review: Review, scan: Scan) -> dict[str, object]:
+    stands = review in scan.standing
+    unneeded = {"slide", "result_sha256"} | (set() if stands else {"cells", "marks"})
+    return review.model_dump(mode="json", exclude=unneeded) | {
+        "id": review.name,
+        "stands": stands,
+        "withdrawn": review in scan.withdrawn,
     }
 
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.cases import worklist
+from edge_app.cases.actions import file_review
 from edge_app.errors import InputError
 from edge_app.reports.review_file import ROWS_PER_FILE, dump_reviews, read_all
-from edge_app.store import slides
+from edge_app.store import reviews, slides
 from edge_app.store.database import Store
+from edge_app.store.identity import identity
 from edge_app.store.reviews import Review
 
 REVIEWS = "reviews"
@@ -17,20 +19,35 @@ README = "README.txt"
 _SUFFIXES = {".csv", ".txt", ".tsv", ".xlsx", ".xls", ".ods"}
 
 
-def take_reviews(store: Store, root: Path) -> list[str]:
-    """Stores the reviews of this device's slides, each a receipt. Returns a line per problem."""
+def take_reviews(store: Store, root: Path) -> tuple[int, list[str]]:
+    """Stores the reviews of this device's slides. Returns how many were new, and the problems.
+
+    Those that a device left count too: this one may have been restored from an older backup.
+    """
+    own = identity(store).device
     found, problems = read_all(left_by_reviewers(root))
+    passed_on = read_all(file for file in left_by_devices(root) if not file.name.startswith(own))
+    held, new = reviews.identities(store), 0
+    for review in (*passed_on[0], *found):
+        if review.identity not in held and (slide := slides.find(store, review.slide)):
+            try:
+                new += file_review(store, slide, review)
+            except InputError as error:
+                problems.append(str(error))
+    worklist.refresh(store)
+    _acknowledge(store, found)
+    return new, problems + passed_on[1]
+
+
+def _acknowledge(store: Store, found: Sequence[Review]) -> None:
+    """A review is a receipt, unless it leaves the slide open or cannot show a corrected code."""
+    seen = {(review.slide, review.result_sha256) for review in found}
     with store.transaction():
-        for review in found:
-            if slide := slides.find(store, review.slide):  # others' slides share the stick
-                try:
-                    worklist.file_review(store, slide, review)
-                except InputError as error:
-                    problems.append(str(error))
-                    continue
-                if not slide.code_revision:  # a review does not show that the new code arrived
-                    slides.acknowledge(store, slide.uuid)
-    return problems
+        for slide in slides.unacknowledged(store):
+            if (slide.uuid, slide.result_sha256) in seen and not (
+                slide.wanted or slide.code_revision
+            ):
+                slides.acknowledge(store, slide.uuid)
 
 
 def received_files(held: Sequence[Review], holder: str) -> dict[str, bytes]:

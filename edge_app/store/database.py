@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,9 @@ class Store:
         with FileLock(folder / "schema.lock"), self._refusing():
             self._prepare()
 
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
+    def query(
+        self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[sqlite3.Row]:
         """Runs one statement. Outside `transaction`, a change is on disk when this returns."""
         with self._refusing():
             return self._connection.execute(sql, parameters).fetchall()

@@ -7,6 +7,7 @@ from pathlib import Path
 from edge_app.store.database import Store
 
 BOARD_SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
+PREDECESSORS = "secret.predecessors"  # a clone must not take up the slides of a living device
 _READABLE = "abcdefghjkmnpqrstuvwxyz23456789"  # no pairs that look alike in print
 
 
@@ -29,6 +30,12 @@ def identity(store: Store) -> Identity:
             if store.get("secret.board") != board:
                 _renew(store, board)
     return Identity(**store.get("secret.identity"))
+
+
+def lineage(store: Store) -> list[str]:
+    """The devices whose backups this one was restored from, oldest first, and then itself."""
+    device = identity(store).device
+    return [*(store.get(PREDECESSORS) or ()), device]
 
 
 def forget_secrets(store: Store) -> None:

@@ -10,6 +10,7 @@ from uuid import uuid4
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.slide.assumed_risk import assumed_risk
 from edge_app.slide.result import Outcome, Preparation, SlideResult
 from edge_app.slide.rule import Priority
@@ -19,6 +20,7 @@ from edge_app.store.identity import identity
 
 RECORD = "slide.json"
 RESULT = "result.bin"
+NOT_COPIED = "outcome IS NOT NULL AND NOT acknowledged AND NOT exported"
 UUID_PATTERN = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 
 
@@ -56,6 +58,7 @@ class SlideRecord(BaseModel):
     exported: bool = Field(False, exclude=True)
     acknowledged: bool = Field(False, exclude=True)
     purged: bool = Field(False, exclude=True)
+    wanted: bool = Field(False, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -95,6 +98,12 @@ def unfinished(store: Store) -> SlideRecord | None:
 
 def unacknowledged(store: Store) -> list[SlideRecord]:
     return select(store, "WHERE outcome IS NOT NULL AND NOT acknowledged ORDER BY seq")
+
+
+def to_send(store: Store) -> list[SlideRecord]:
+    """The highest risk first, in case a stick fills up."""
+    wanted = select(store, "WHERE wanted AND acknowledged AND NOT purged")
+    return sorted(unacknowledged(store) + wanted, key=lambda slide: -(slide.risk or 0))
 
 
 def begin(
@@ -168,6 +177,17 @@ def finish(store: Store, uuid: str, result: SlideResult) -> SlideRecord:
     return record
 
 
+def cancel(store: Store, uuid: str) -> None:
+    """Forgets an open slide, as if it had never been started."""
+    with store.transaction():
+        slide = unfinished(store)
+        if slide is None or slide.uuid != uuid:
+            raise LookupError(f"slide {uuid} is not open")
+        store.query("DELETE FROM views")
+        store.query("DELETE FROM slides WHERE seq = ?", [slide.seq])
+    shutil.rmtree(store.slide_folder(uuid), ignore_errors=True)
+
+
 def read_result(folder: Path, record: SlideRecord) -> SlideResult:
     """From a slide's folder, on the device or on a stick."""
     try:
@@ -176,7 +196,9 @@ def read_result(folder: Path, record: SlideRecord) -> SlideResult:
             raise ValueError("wrong checksum")
         return SlideResult.from_bytes(content)
     except (OSError, ValueError) as error:
-        raise InputError(f"the result of slide {record.code} is missing or damaged") from error
+        raise InputError(
+            _("the result of slide %(code)s is missing or damaged", code=record.code)
+        ) from error
 
 
 def read_record(folder: Path) -> SlideRecord | None:
@@ -201,8 +223,8 @@ def change_code(store: Store, slide: SlideRecord, code: str) -> None:
     """The slide is exported anew. Its own record changes too, as a rebuilt database trusts that."""
     with store.transaction():
         store.query(
-            "UPDATE slides SET code = ?, code_revision = code_revision + 1, acknowledged = purged"
-            " WHERE seq = ?",
+            "UPDATE slides SET code = ?, code_revision = code_revision + 1,"
+            " acknowledged = purged, exported = 0 WHERE seq = ?",
             [code, slide.seq],
         )
         (changed,) = select(store, "WHERE seq = ?", [slide.seq])
@@ -213,6 +235,10 @@ def change_code(store: Store, slide: SlideRecord, code: str) -> None:
 
 def mark_exported(store: Store, uuid: str) -> None:
     store.query("UPDATE slides SET exported = 1 WHERE uuid = ? AND NOT exported", [uuid])
+
+
+def set_wanted(store: Store, uuid: str, wanted: bool) -> None:
+    store.query("UPDATE slides SET wanted = ? WHERE uuid = ?", [wanted, uuid])
 
 
 def acknowledge(store: Store, uuid: str) -> None:
@@ -227,7 +253,9 @@ def acknowledge(store: Store, uuid: str) -> None:
 def make_room(store: Store, reserve_mb: int) -> bool:
     """Deletes the files of acknowledged slides, oldest first, until the reserve is free."""
     while shutil.disk_usage(store.folder).free < reserve_mb * 10**6:
-        oldest = select(store, "WHERE acknowledged AND NOT purged ORDER BY seq LIMIT 1")
+        oldest = select(
+            store, "WHERE acknowledged AND NOT purged AND NOT wanted ORDER BY seq LIMIT 1"
+        )
         if not oldest:
             return False
         shutil.rmtree(store.slide_folder(oldest[0].uuid), ignore_errors=True)

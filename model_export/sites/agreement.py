@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from edge_app.cases.follow_up import CLEAR, is_overturned
-from edge_app.field import HIGH_GRADE
+from edge_app.cases.scan import CLEAR
 from edge_app.slide.result import Outcome
-from edge_app.store.reviews import FINDINGS
+from edge_app.store.reviews import FINDINGS, SEVERE
 from model_export.evaluation.metrics import Estimate
 from model_export.evaluation.page import Section
 from model_export.sites.collection import Case
@@ -24,7 +23,7 @@ _UNREAD = " No slide has been read yet that could stand for {} others, so figure
 def figures(cases: Sequence[Case]) -> dict[str, Estimate]:
     references = weigh(cases)
     inadequate = sum(case.record.outcome == Outcome.INADEQUATE for case in cases)
-    high_grade = [reading for reading in references.abnormal if reading.finding in HIGH_GRADE]
+    high_grade = [reading for reading in references.abnormal if reading.finding in SEVERE]
     return {
         "sensitivity": _ended_as(Outcome.REVIEW, references.abnormal, references),
         "… for high grades": _ended_as(Outcome.REVIEW, high_grade, references),
@@ -34,7 +33,7 @@ def figures(cases: Sequence[Case]) -> dict[str, Estimate]:
 
 
 def overturned(cases: Sequence[Case]) -> list[Case]:
-    return [case for case in cases if is_overturned(case.record, case.review)]
+    return [case for case in cases if case.scan.is_overturned]
 
 
 def sections(cases: Sequence[Case]) -> list[Section]:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from calibration.arrays import Floats
 from calibration.scores import recalibrate
-from edge_app.cases.follow_up import CLEAR
+from edge_app.cases.scan import CLEAR
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, locate, read_bundle, write_bundle
 from edge_app.inference.manifest import Manifest, Screening, Site

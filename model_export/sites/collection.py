@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from edge_app.atomic import write_whole
-from edge_app.cases.follow_up import deciding
+from edge_app.cases.scan import Scan
 from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
 from edge_app.slide.result import CELL, SlideResult
@@ -68,8 +68,12 @@ class Case:
     reviews: tuple[Review, ...] = ()
 
     @cached_property
+    def scan(self) -> Scan:
+        return Scan(self.record, self.reviews)
+
+    @property
     def review(self) -> Review | None:
-        return deciding(self.reviews)
+        return self.scan.deciding
 
     @cached_property
     def summary(self) -> Summary | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.arrays import Floats
-from edge_app.cases.follow_up import CLEAR, is_overturned, marked_for_glass
+from edge_app.cases.scan import CLEAR, marked_for_glass
 from edge_app.field import NORMAL
 from edge_app.slide.result import Outcome
 from edge_app.store.reviews import ABNORMAL, NEEDS_GLASS
@@ -56,7 +56,7 @@ def weigh(cases: Sequence[Case]) -> References:
     kinds: dict[object, list[Case]] = defaultdict(list)
     for case in cases:
         record = case.record
-        if case.review and is_overturned(record, case.review) and not _is_sampled(case):
+        if case.review and case.scan.is_overturned and not _is_sampled(case):
             # A miss that came to light some other way counts, but only for itself.
             readings.append(Reference(case, case.review.finding, 1.0))
         elif record.outcome == CLEAR:

@@ -1,11 +1,12 @@
 """All that `collect` derives from the collection. It is written anew each time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.atomic import write_whole
+from edge_app.cases.worklist import entry_for
 from edge_app.reports.register import REGISTER, register_csv
-from edge_app.store.reviews import Review
+from edge_app.stick.histories import cases_in
 from model_export.evaluation.page import write_page
 from model_export.sites import agreement, drift
 from model_export.sites.collection import Case, by_site, site_folder
@@ -13,14 +14,6 @@ from model_export.sites.training_set import Line, copy_cells, write_labels
 
 SITES = "sites"
 AGREEMENT = "agreement.html"
-
-_REVIEW_COLUMNS: dict[str, Callable[[Review], str]] = {
-    "finding": lambda review: review.finding,
-    "read_on": lambda review: "glass" if review.on_glass else "pictures",
-    "reviewer": lambda review: review.reviewer,
-    "reviewed_at": lambda review: review.reviewed_at.isoformat(timespec="seconds"),
-    "note": lambda review: review.note,
-}
 
 
 def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str, object]]:
@@ -48,9 +41,6 @@ def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str
 
 
 def _register(cases: Sequence[Case]) -> bytes:
-    reviews = {case.record.uuid: case.review for case in cases if case.review}
-    columns = {
-        name: {uuid: text(review) for uuid, review in reviews.items()}
-        for name, text in _REVIEW_COLUMNS.items()
-    }
-    return register_csv([case.record for case in cases], columns)
+    entries = filter(None, map(entry_for, cases_in((case.scan for case in cases), [])))
+    found = {scan.slide.uuid: (scan, entry) for entry in entries for scan in entry.case.scans}
+    return register_csv(found[case.record.uuid] for case in cases)

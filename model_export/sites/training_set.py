@@ -1,11 +1,9 @@
 """The cells that reviewers labelled, as a `labels.csv` data set grouped by glass slide."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.atomic import write_whole
-from edge_app.cases.follow_up import latest
 from edge_app.field import NORMAL, NOT_A_CELL
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, csv_lines
 from model_export.sites.collection import Case
@@ -19,7 +17,7 @@ Line = tuple[Path, str, str, float, float, float]
 
 def cell_labels(case: Case) -> dict[int, str]:
     """By gallery id. Where reviewers differ on whether a cell is abnormal, it has no label."""
-    reviews = latest(case.reviews)
+    reviews = sorted(case.scan.standing, key=lambda review: review.reviewed_at)
     labels = {}
     for number in case.summary.gallery if case.summary else ():
         given = [review.cells[number] for review in reviews if number in review.cells]
@@ -43,10 +41,7 @@ def copy_cells(cases: Sequence[Case], folder: Path) -> list[Line]:
         for number, label in cell_labels(case).items():
             picture = folder / "cells" / f"{case.record.uuid}_{number}.jpg"
             if not picture.exists():
-                picture.parent.mkdir(parents=True, exist_ok=True)
-                draft = picture.with_suffix(".part")
-                shutil.copyfile(case.folder / "cells" / f"{number}.jpg", draft)
-                draft.replace(picture)
+                write_whole(picture, (case.folder / "cells" / f"{number}.jpg").read_bytes())
             centre = summary.gallery[number].side_px / 2
             lines.append((picture, label, group, centre, centre, summary.um_per_px))
     return lines

@@ -6,14 +6,29 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 from jinja2 import Environment, FileSystemLoader
 
-from edge_app.cases.follow_up import Step
+from edge_app.cases.case import VISITS
+from edge_app.cases.steps import Step
 from edge_app.console.controls import State, StickState, Why
 from edge_app.console.doctor import Topic
 from edge_app.pages.rendering import LOCALE, STATIC, TEMPLATES
 from edge_app.slide.result import Outcome, Preparation, Reason
 from edge_app.stick.updates import Verdict
-from edge_app.store.reviews import FINDINGS
+from edge_app.store.history import Histology, Hpv
+from edge_app.store.reviews import ENDOCERVICAL, FINDINGS, ORGANISMS, WITHDRAWN
 from edge_app.sweep.progress import Hint
+
+BLANKS = r"%\(\w+\)\S|%.|\{\w+\}"
+PROGRAM = TEMPLATES.parents[1]
+
+
+def marked_texts():
+    """The calibration package cannot import the marker, so its errors stand for themselves."""
+    found = [
+        *extract_from_dir(TEMPLATES, [("**", "jinja2")]),
+        *extract_from_dir(PROGRAM, keywords={"_": None}),
+        *extract_from_dir(PROGRAM.with_name("calibration"), keywords={"CalibrationError": None}),
+    ]
+    return list(dict.fromkeys(text for _, _, text, *_ in found))
 
 
 @pytest.fixture(scope="module")
@@ -23,11 +38,10 @@ def french():
 
 
 def test_every_text_has_its_french_with_the_same_blanks(french):
-    texts = {found[2] for found in extract_from_dir(TEMPLATES, [("**", "jinja2")])}
-    assert texts == french.keys()
+    assert set(marked_texts()) == french.keys()
     for english, translated in french.items():
         assert translated
-        assert set(re.findall(r"%\S?\w*", english)) == set(re.findall(r"%\S?\w*", translated))
+        assert set(re.findall(BLANKS, english)) == set(re.findall(BLANKS, translated))
 
 
 def test_the_compiled_french_is_up_to_date(french):
@@ -41,7 +55,12 @@ def test_the_compiled_french_is_up_to_date(french):
         ("outcomes", Outcome),
         ("preparations", Preparation),
         ("reasons", Reason),
-        ("findings", FINDINGS),
+        ("findings", (*FINDINGS, WITHDRAWN)),
+        ("endocervical", ENDOCERVICAL),
+        ("organisms", ORGANISMS),
+        ("hpv", Hpv),
+        ("histology", Histology),
+        ("visits", VISITS),
         ("steps", Step),
         ("states", set(State) - {State.READY, State.SCREENING}),
         ("hints", Hint),

@@ -64,7 +64,7 @@ def serving(controls: Controls, pin: Pin, port: int) -> Iterator[int]:
         def serve() -> None:
             # On a device that ran for years with no page open, the first visit would wait for this.
             with suppress(StoreError):
-                worklist.enter_new_slides(controls.store)
+                worklist.refresh(controls.store)
             server.run()
 
         thread = Thread(target=serve, name="page", daemon=True)
@@ -102,7 +102,7 @@ def _bind(address: str, port: int) -> socket.socket:
 
 
 def _http_problem(error: HTTPException) -> ResponseReturnValue:
-    return show("problem", code=error.code, detail=error.name), error.code or 500
+    return show("problem", code=error.code), error.code or 500
 
 
 def _input_problem(error: InputError) -> ResponseReturnValue:

@@ -4,13 +4,14 @@ from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 
 from edge_app.cases import worklist
+from edge_app.cases.case import load
 from edge_app.console.controls import Operations, RefusedError, Why
 from edge_app.console.web.live import state_of
 from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.result import Preparation
-from edge_app.store import clock, codes, slides
+from edge_app.store import clock, codes
 
 pages = Blueprint("screening", __name__)
 
@@ -19,7 +20,7 @@ pages = Blueprint("screening", __name__)
 def screen(**refusal: str) -> str:
     status = controls().status
     last = worklist.entry(controls().store, status.finished.uuid) if status.finished else None
-    usual = last.slide.preparation if last else controls().settings.preparation
+    usual = status.finished.preparation if status.finished else controls().settings.preparation
     return show(
         "screening",
         status=status,
@@ -64,5 +65,5 @@ def finish() -> ResponseReturnValue:
 def _question(typed: str, preparation: str | None) -> str:
     store = controls().store
     code = codes.checked(store, typed, controls().settings.code_pattern)
-    earlier = (worklist.entry(store, slide.uuid) for slide in slides.with_code(store, code))
+    earlier = [worklist.entry_for(load(store, code))]
     return show("repeated", code=code, preparation=preparation, earlier=filter(None, earlier))

@@ -1,16 +1,25 @@
-"""The second tab: the worklist, and each slide's own page."""
+"""The second tab: the worklist, and each woman's case."""
+
+from collections.abc import Callable
+from datetime import date
 
 from flask import Blueprint, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
-from edge_app.cases import worklist
-from edge_app.cases.follow_up import TO_TELL_HER, Step
+from edge_app.cases import actions, worklist
+from edge_app.cases.case import VISITS
+from edge_app.cases.scan import Scan
+from edge_app.cases.steps import TO_TELL_HER
 from edge_app.console.web.responses import controls, refused, show
-from edge_app.store import codes, reviews, slides
+from edge_app.errors import InputError
+from edge_app.messages import _
+from edge_app.store import codes, slides
+from edge_app.store.history import Histology, Hpv, Kind
 
 pages = Blueprint("slides", __name__, url_prefix="/slides")
 
 _LAST_PAGE = 100_000
+_CAN_BE_UNDONE = (Kind.INFORMED, *VISITS)
 
 
 @pages.get("")
@@ -31,51 +40,100 @@ def listing() -> str:
     )
 
 
-@pages.get("/<uuid>")
-def detail(uuid: str, **refusal: str) -> str:
-    store, entry = controls().store, entry_of(uuid)
-    scans = (worklist.entry(store, scan.uuid) for scan in slides.with_code(store, entry.slide.code))
+@pages.get("/<key>")
+def detail(key: str, **refusal: str) -> str:
+    entry = entry_of(key)
     return show(
-        "slide",
+        "case",
+        key=key,
         entry=entry,
+        shown=actions.fingerprint(entry.next),
         can_tell=entry.step in TO_TELL_HER,
-        reviews=reviews.of_slide(store, uuid),
-        others=[scan for scan in scans if scan and scan.slide.uuid != uuid],
-        corrections=worklist.corrections(store, uuid),
+        visits=actions.VISITS_AT.get(entry.step, ()),
+        can_be_undone=_CAN_BE_UNDONE,
+        just_corrected="corrected" in request.args,
         form=request.form,
+        sent=request.path.rpartition("/")[2],
         **refusal,
     )
 
 
-@pages.get("/<uuid>/slip")
-def slip(uuid: str) -> str:
-    return show("slip", entry=entry_of(uuid))
+@pages.get("/<key>/slip")
+def slip(key: str) -> str:
+    return show("slip", entry=entry_of(key), site=controls().settings.site)
 
 
-@pages.post("/<uuid>/informed")
-def mark_informed(uuid: str) -> ResponseReturnValue:
-    told = request.form.get("step", type=Step) or abort(400)
-    informed = "undo" not in request.form
-    if not worklist.set_informed(controls().store, entry_of(uuid).slide, told, informed):
-        return detail(uuid, refusal="STEP_CHANGED"), 409
-    return redirect(f"/slides/{uuid}", 303)
+@pages.post("/<key>/informed")
+def mark_informed(key: str) -> ResponseReturnValue:
+    return _change(key, lambda code: actions.inform(controls().store, code, request.form["step"]))
 
 
-@pages.post("/<uuid>/code")
-def correct_code(uuid: str) -> ResponseReturnValue:
-    store, slide, name = controls().store, entry_of(uuid).slide, request.form["by"].strip()[:80]
+@pages.post("/<key>/visit")
+def add_visit(key: str) -> ResponseReturnValue:
+    def add(code: str) -> None:
+        form = request.form
+        kind, day = form.get("kind", type=Kind), form.get("day", type=date.fromisoformat)
+        if not (kind and day):
+            raise InputError(_("Choose what happened, and on which day."))
+        histology = form.get("histology", type=Histology)
+        actions.add_visit(controls().store, code, form["step"], kind, day, histology)
+
+    return _change(key, add)
+
+
+@pages.post("/<key>/details")
+def set_details(key: str) -> ResponseReturnValue:
+    def change(code: str) -> None:
+        form, store = request.form, controls().store
+        age, hpv = actions.checked_age(form["age"]), form.get("hpv", type=Hpv)
+        months = controls().settings.follow_up_months
+        for kind, value in ((Kind.AGE, str(age or "")), (Kind.HPV, hpv or "")):
+            if value != (shown := form.get(f"shown_{kind}", "")):
+                actions.replace_detail(store, code, kind, shown, value, months)
+
+    return _change(key, change)
+
+
+@pages.post("/<key>/undo")
+def undo(key: str) -> ResponseReturnValue:
+    events = entry_of(key).case.events(*_CAN_BE_UNDONE)
+    for event in (event for event in events if event.id == request.form["event"]):
+        actions.undo(controls().store, event)
+    return redirect(f"/slides/{key}", 303)
+
+
+@pages.post("/<key>/code")
+def correct_code(key: str) -> ResponseReturnValue:
+    store, slide, name = controls().store, scan_of(key)[0].slide, request.form["by"].strip()[:80]
     try:
         code = codes.checked(store, request.form["code"], controls().settings.code_pattern)
     except codes.CodeError as error:
-        return detail(uuid, **refused(error)), 409
+        return detail(key, **refused(error)), 409
     if not name:
-        return detail(uuid, refusal="NO_NAME"), 409
-    if "again" not in request.form and any(s.uuid != uuid for s in slides.with_code(store, code)):
-        return detail(uuid, refusal="CODE_IN_USE"), 409
+        return detail(key, refusal="NO_NAME"), 409
+    if "again" not in request.form and any(s.uuid != key for s in slides.with_code(store, code)):
+        return detail(key, refusal="CODE_IN_USE"), 409
     if code != slide.code:
-        worklist.correct_code(store, slide, code, name)
-    return redirect(f"/slides/{uuid}", 303)
+        actions.correct_code(store, slide, code, name)
+    return redirect(f"/slides/{key}?corrected", 303)
 
 
-def entry_of(uuid: str) -> worklist.Entry:
-    return worklist.entry(controls().store, uuid) or abort(404)
+def entry_of(key: str) -> worklist.Entry:
+    return worklist.entry(controls().store, key) or abort(404)
+
+
+def scan_of(uuid: str) -> tuple[Scan, worklist.Entry]:
+    entry = entry_of(uuid)
+    found = [scan for scan in entry.case.scans if scan.slide.uuid == uuid] or abort(404)
+    return found[0], entry
+
+
+def _change(key: str, action: Callable[[str], None]) -> ResponseReturnValue:
+    """Runs an action on the case's code."""
+    store = controls().store
+    try:
+        with store.transaction():
+            action(entry_of(key).case.code)
+    except InputError as error:
+        return detail(key, **refused(error)), 409
+    return redirect(f"/slides/{key}" if worklist.entry(store, key) else "/slides", 303)

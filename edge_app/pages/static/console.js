@@ -2,7 +2,12 @@
 
 for (const time of document.querySelectorAll("time")) {
   const style = { dateStyle: "medium", timeStyle: "clock" in time.dataset ? "short" : undefined };
+  if (!time.dateTime.includes("T")) style.timeZone = "UTC"; // a day is the same day everywhere
   time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, style);
+}
+
+for (const input of document.querySelectorAll("input[type=date]")) {
+  input.valueAsNumber ||= Date.now() - 60_000 * new Date().getTimezoneOffset();
 }
 
 document.addEventListener("submit", (event) => {

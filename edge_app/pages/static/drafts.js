@@ -1,7 +1,9 @@
-// A reviewer's drafts: one for each slide, kept in the browser under the reviewer's name.
+// Reviewers' drafts: one for each slide and name, kept in the browser until the device has it.
 
 const $ = (selector) => document.querySelector(selector);
-const { slides, onDevice, labels, abnormal, file, words } = JSON.parse($("#data").textContent);
+const { slides, stick, labels, abnormal, gravity, file, words } = JSON.parse($("#data").textContent);
+const [WITHDRAWN, NORMAL, , NEEDS_GLASS] = gravity;
+const BLANK = { finding: "", on_glass: false, note: "", cells: {}, marks: [], endocervical: "", organisms: [], blinded: false, replaces: {} };
 
 const storage = (() => {
   const unkept = new Map();
@@ -9,7 +11,7 @@ const storage = (() => {
   return {
     get(key) {
       try {
-        return unkept.get(key) ?? JSON.parse(localStorage.getItem(`papscreen 1 ${key}`));
+        return unkept.has(key) ? unkept.get(key) : JSON.parse(localStorage.getItem(`papscreen 1 ${key}`));
       } catch {
         warn();
       }
@@ -32,49 +34,104 @@ function asText(typed) {
   return /[",;]/.test(line) ? `"${line.replaceAll('"', '""')}"` : line;
 }
 
+const sameName = (one, other) => one.normalize().toLowerCase() === other.normalize().toLowerCase();
+const newId = () => `r${Array.from(crypto.getRandomValues(new Uint8Array(15)), (byte) => (byte % 16).toString(16)).join("")}`;
+const withdraws = (old, finding) => abnormal.includes(old) && gravity.indexOf(finding) < gravity.indexOf(old);
+
 const drafts = {
-  reviewer: storage.get("reviewer") ?? "",
+  // Never filled in from an earlier visit: the next person at this computer may be someone else.
+  reviewer: "",
 
-  key(slide) {
-    return `${slide.result_sha256} ${slide.uuid} ${this.reviewer.toLowerCase()}`;
+  // All who have drafts here. Release 0.1.0 kept only the last name.
+  get names() {
+    return storage.get("names") ?? [storage.get("reviewer")].filter(Boolean);
   },
 
-  // What the device has received from this reviewer, perhaps from another computer.
-  received(slide) {
-    return slide.received.find((review) => review.reviewer.toLowerCase() === this.reviewer.toLowerCase());
+  key(slide, name) {
+    return `${slide.result_sha256} ${slide.uuid} ${name.toLowerCase()}`;
   },
 
-  of(slide) {
-    const [kept, received] = [storage.get(this.key(slide)), this.received(slide)];
-    const isNewer = kept && !(Date.parse(received?.reviewed_at) >= Date.parse(kept.reviewed_at));
-    if (isNewer) return kept;
-    return received ? { ...received, state: "received" } : { cells: {}, on_glass: false, note: "" };
+  // What the device holds from this reviewer, perhaps from another computer. The gravest first.
+  received(slide, name = this.reviewer) {
+    const own = slide.reviews.filter((review) => review.stands && sameName(review.reviewer, name));
+    return own.sort((a, b) => gravity.indexOf(b.finding) - gravity.indexOf(a.finding));
   },
 
+  // Its state is one of `words.drafts`, or undefined if she has not begun.
+  of(slide, name = this.reviewer) {
+    const kept = storage.get(this.key(slide, name));
+    const arrived = (review) => (kept.id ? review.id === kept.id : Date.parse(review.reviewed_at) === Date.parse(kept.reviewed_at));
+    if (kept && !slide.reviews.some(arrived)) {
+      // The stick has been in a device since she saved, and holds no file with this review.
+      const isLost = stick && kept.state === "saved" && kept.visit !== stick.visit && !stick.reviews.includes(kept.id);
+      return { ...BLANK, ...kept, state: isLost ? "lost" : kept.state };
+    }
+    const [received] = this.received(slide, name);
+    return received ? { ...BLANK, ...received, replaces: {}, state: "received" } : BLANK;
+  },
+
+  // The abnormal findings of hers that this finding would take back. She must confirm that.
+  withdrawnBy(slide, finding) {
+    const draft = this.of(slide);
+    const unreplaced = this.received(slide).filter(({ id }) => !(id in draft.replaces));
+    return [draft, ...unreplaced].filter((review) => withdraws(review.finding, finding));
+  },
+
+  // A review that has left this browser is never changed: a new one names it, so no clock decides.
   change(slide, changes) {
-    const draft = { ...this.of(slide), ...changes };
-    // A correction must count as later than what it corrects, even if this clock is behind.
-    const time = Math.max(Date.now(), Date.parse(draft.reviewed_at ?? 0) + 1);
-    const state = draft.finding ? "unsaved" : "begun";
-    storage.set(this.key(slide), { ...draft, state, reviewed_at: new Date(time).toISOString() });
+    const old = this.of(slide);
+    const hasLeft = ["saved", "lost", "received"].includes(old.state);
+    const draft = { ...old, ...changes, id: hasLeft || !old.id ? newId() : old.id, visit: undefined };
+    draft.replaces = { ...draft.replaces };
+    for (const { id, finding } of [...(hasLeft && old.id ? [old] : []), ...this.received(slide)]) {
+      if ("finding" in changes || !withdraws(finding, draft.finding)) draft.replaces[id] = finding || WITHDRAWN;
+    }
+    const takesBack = Object.keys(draft.replaces).some((id) => !slide.reviews.some((review) => review.id === id && !sameName(review.reviewer, this.reviewer)));
+    draft.state = draft.finding || takesBack ? "unsaved" : "begun";
+    this.keep(slide, this.reviewer, { ...draft, reviewed_at: new Date().toISOString() });
   },
 
-  // Also those saved before: until the device has them, that file may have been lost.
+  keep(slide, name, draft) {
+    storage.set(this.key(slide, name), draft);
+    if (!this.names.some((known) => sameName(known, name))) storage.set("names", [...this.names, name]);
+  },
+
+  // For a name that was mistyped. What has left the browser stays under the name that it had.
+  movable(name) {
+    const canMove = (draft) => ["begun", "unsaved"].includes(draft.state) && !Object.keys(draft.replaces).length;
+    return slides.filter((slide) => canMove(this.of(slide, name)) && !this.of(slide).state);
+  },
+
+  takeOver(name) {
+    for (const slide of this.movable(name)) {
+      this.keep(slide, this.reviewer, this.of(slide, name));
+      this.keep(slide, name, null);
+    }
+  },
+
+  // Everyone's, and also those saved before: until the device has them, that file may be lost.
   toSend() {
-    return slides.filter((slide) => ["unsaved", "saved"].includes(this.of(slide).state));
+    const all = this.names.flatMap((name) => slides.map((slide) => ({ slide, name, draft: this.of(slide, name) })));
+    return all.filter(({ draft }) => ["unsaved", "saved", "lost"].includes(draft.state));
   },
 
-  table() {
-    const rows = this.toSend().map((slide) => {
-      const draft = this.of(slide);
+  table(sent) {
+    const pairs = (given) => asText(Object.entries(given).map((pair) => pair.join("=")).join(" "));
+    const place = ({ piece, x_um, y_um }) => [piece, Math.round(10 * x_um) / 10, Math.round(10 * y_um) / 10].join(":");
+    const rows = sent.map(({ slide, name, draft }) => {
       const values = {
         ...draft,
         slide: slide.uuid,
         result_sha256: slide.result_sha256,
-        reviewer: asText(this.reviewer),
+        reviewer: asText(name),
+        finding: draft.finding || WITHDRAWN,
         on_glass: draft.on_glass ? "yes" : "no",
+        blinded: draft.blinded ? "yes" : "no",
         note: asText(draft.note),
-        cells: asText(Object.entries(draft.cells).map((pair) => pair.join("=")).join(" ")),
+        cells: pairs(draft.cells),
+        marks: pairs(Object.fromEntries(draft.marks.map((mark) => [place(mark), mark.label]))),
+        organisms: draft.organisms.join(" "),
+        replaces: pairs(draft.replaces),
         format: file.format,
       };
       return file.columns.map((column) => values[column]);
@@ -82,7 +139,7 @@ const drafts = {
     return `\ufeff${[file.columns, ...rows].join("\r\n")}\r\n`; // without the mark, Excel garbles accents
   },
 
-  markSaved() {
-    for (const slide of this.toSend()) storage.set(this.key(slide), { ...this.of(slide), state: "saved" });
+  markSaved(sent) {
+    for (const { slide, name, draft } of sent) this.keep(slide, name, { ...draft, state: "saved", visit: stick.visit });
   },
 };

@@ -13,6 +13,7 @@ const gallery = {
   slide: null,
   cells: [],
   place: 0,
+  given: [], // each label that she gave or took back on this slide, with the one before it
 
   url(name) {
     return `slides/${this.slide.uuid}/${name}`;
@@ -20,6 +21,7 @@ const gallery = {
 
   load(slide) {
     this.slide = slide;
+    this.given = [];
     this.show({ cells: [], fields: [] });
     $("#no-pictures").hidden = true;
     const script = element("script", { src: this.url("gallery.js"), onload: () => script.remove() });
@@ -75,8 +77,22 @@ const gallery = {
     const cell = this.cells[this.place];
     if (!cell || (label && !labels.includes(label))) return;
     if (!drafts.reviewer) return $("#reviewer").reportValidity();
-    drafts.change(this.slide, { cells: { ...drafts.of(this.slide).cells, [cell.id]: label } });
-    this.select(this.place + (label ? 1 : 0));
+    this.given.push({ id: cell.id, label: drafts.of(this.slide).cells[cell.id], by: drafts.reviewer });
+    this.relabel(cell.id, label, this.place + (label ? 1 : 0));
+  },
+
+  // Goes back to the cell that she labelled last. With nothing left to undo, clears the one in view.
+  undo() {
+    this.given = this.given.filter(({ by }) => by === drafts.reviewer);
+    const { id, label } = this.given.pop() ?? { id: this.cells[this.place].id };
+    if (label !== drafts.of(this.slide).cells[id]) this.relabel(id, label, this.cells.findIndex((cell) => cell.id === id));
+  },
+
+  relabel(id, label, nextPlace) {
+    const cells = { ...drafts.of(this.slide).cells, [id]: label };
+    if (!label) delete cells[id];
+    drafts.change(this.slide, { cells });
+    this.select(nextPlace);
     showProgress();
   },
 
@@ -90,5 +106,5 @@ const gallery = {
 
 // Each slide's script calls this. One that arrives late must not show under another code.
 function galleryLoaded([uuid, pictures]) {
-  if (uuid === gallery.slide.uuid) gallery.show(pictures);
+  if (uuid === gallery.slide?.uuid) gallery.show(pictures);
 }

@@ -1,75 +1,91 @@
-// The list of slides, the result form, the keyboard and saving.
+// The list of slides, who is reviewing, the keyboard and saving.
 
 const LISTED = 200;
-const result = $("#result");
+const timesListed = new Map();
+for (const { code } of slides) timesListed.set(code.toLowerCase(), (timesListed.get(code.toLowerCase()) ?? 0) + 1);
 
-function badge(tone, text) {
-  const made = $("#icons").content.querySelector(`.${tone}`).cloneNode(true);
-  made.append(text);
-  return made;
-}
+const origin = (slide) => [slide.site, fill(words.origin, slide), day(slide.started_at)].filter(Boolean).join(" · ");
+const hasTwin = (slide) => timesListed.get(slide.code.toLowerCase()) > 1;
 
 function outcomeBadge(slide) {
   const [tone, text] = words.outcomes[slide.outcome];
   return badge(tone, slide.priority ? words.priorities[slide.priority] : text);
 }
 
+function listItem(slide) {
+  const draft = drafts.of(slide);
+  const link = element("a", { href: `#${slide.uuid}` }, element("bdi", {}, slide.code));
+  if (hasTwin(slide)) link.append(element("small", {}, origin(slide)));
+  link.append(outcomeBadge(slide));
+  if (slide.glass && !draft.on_glass) link.append(badge("info", words.glass));
+  if (draft.state) link.append(badge(...words.drafts[draft.state]));
+  for (const name of drafts.names.filter((name) => !sameName(name, drafts.reviewer))) {
+    const { state } = drafts.of(slide, name);
+    if (state && state !== "received") link.append(badge(words.drafts[state][0], `${name}: ${words.drafts[state][1]}`));
+  }
+  const colleagues = slide.reviews.filter(({ stands, reviewer }) => stands && !sameName(reviewer, drafts.reviewer));
+  if (colleagues.length) link.append(badge("plain", fill(words.reviewedBy, { name: colleagues.map(({ reviewer }) => reviewer).join(", ") })));
+  link.setAttribute("aria-current", slide === gallery.slide);
+  return element("li", {}, link);
+}
+
 function showProgress() {
   const wanted = $("#search").value.trim().normalize().toLowerCase();
   const found = slides.filter((slide) => slide.code.toLowerCase().includes(wanted));
-  const items = found.slice(0, LISTED).map((slide) => {
-    const draft = drafts.of(slide);
-    const state = draft.state ?? (slide.received.length && "received");
-    const link = element("a", { href: `#${slide.uuid}` }, element("bdi", {}, slide.code), outcomeBadge(slide));
-    if (slide.glass && !draft.on_glass) link.append(badge("info", words.glass));
-    if (state) link.append(badge(...words.drafts[state]));
-    link.setAttribute("aria-current", slide === gallery.slide);
-    return element("li", {}, link);
-  });
-  $("#slides").replaceChildren(...items);
+  $("#slides").replaceChildren(...found.slice(0, LISTED).map(listItem));
   $("#more").hidden = found.length <= LISTED;
-  const { finding, cells } = gallery.slide ? drafts.of(gallery.slide) : {};
-  $("#at-odds").hidden = finding !== labels[0] || !Object.values(cells).some((label) => abnormal.includes(label));
-  const waiting = drafts.toSend();
-  $("#save").disabled = !waiting.length;
-  $("#unsaved").textContent = waiting.filter((slide) => drafts.of(slide).state === "unsaved").length || "";
+  const { finding, cells, marks, state } = gallery.slide ? drafts.of(gallery.slide) : BLANK;
+  const given = [...Object.values(cells), ...marks.map(({ label }) => label)];
+  $("#at-odds").hidden = finding !== NORMAL || !given.some((label) => abnormal.includes(label));
+  $("#state").replaceChildren(state ? badge(...words.drafts[state]) : "");
+  const states = drafts.toSend().map(({ draft }) => draft.state);
+  $("#save").disabled = !states.length;
+  $("#unsaved").textContent = states.filter((state) => state !== "saved").length || "";
+  $("#lost").hidden = !states.includes("lost");
+}
+
+function showNames() {
+  const button = (text, name, action) =>
+    element("button", { onclick: () => (action(), showNames(), showDraft()) }, fill(text, { name }));
+  const others = drafts.names.filter((name) => !sameName(name, drafts.reviewer));
+  const buttons = drafts.reviewer
+    ? others.filter((name) => drafts.movable(name).length).map((name) => button(words.takeOver, name, () => drafts.takeOver(name)))
+    : others.map((name) => button(words.continueAs, name, () => ($("#reviewer").value = drafts.reviewer = name)));
+  $("#names").replaceChildren(...buttons);
+  $("#nameless").hidden = Boolean(drafts.reviewer);
 }
 
 function showDraft() {
-  const { finding, on_glass, note } = drafts.of(gallery.slide);
-  result.reset();
-  result.finding.value = finding;
-  result.on_glass.checked = on_glass;
-  result.note.value = note;
-  result.firstElementChild.disabled = !drafts.reviewer;
-  $("#nameless").hidden = Boolean(drafts.reviewer);
-  gallery.mark();
+  if (gallery.slide) {
+    showReviews(gallery.slide);
+    showForm(gallery.slide);
+    gallery.mark();
+  }
   showProgress();
 }
 
+// An address that names a slide never opens another in its place.
 function openSlide() {
-  const slide = slides.find(({ uuid }) => `#${uuid}` === location.hash) ?? slides[0];
-  const day = (time) => new Date(time).toLocaleDateString(document.documentElement.lang, { dateStyle: "medium" });
+  const slide = location.hash ? slides.find(({ uuid }) => `#${uuid}` === location.hash) : slides[0];
+  $("#slide").hidden = !slide;
+  $("#no-slide").hidden = Boolean(slide);
+  if (!slide) return (gallery.slide = null), showProgress();
+  history.replaceState(null, "", `#${slide.uuid}`);
   gallery.load(slide);
-  $("#slide").hidden = false;
   $("#code").textContent = slide.code;
   $("#facts").textContent = [
-    slide.site,
-    day(slide.started_at),
+    origin(slide),
     words.preparations[slide.preparation],
     `${number(slide.squamous_cells)} ${words.cells}`,
     `${number(slide.area_mm2, 1)} mm²`,
-  ].filter(Boolean).join(" · ");
+  ].join(" · ");
+  $("#woman").replaceChildren(slide.age ? badge("plain", fill(words.age, slide)) : "", slide.hpv ? badge(...words.hpv[slide.hpv]) : "");
   $("#report").href = gallery.url("report.html");
   $("#outcome").replaceChildren(outcomeBadge(slide), slide.reasons.map((reason) => words.reasons[reason] ?? reason).join(" "));
   $("#synthetic").hidden = !slide.synthetic;
   $("#earlier").hidden = !slide.earlier_review;
   $("#glass").hidden = !slide.glass;
-  $("#received").replaceChildren(
-    ...slide.received.map(({ reviewer, finding, reviewed_at }) =>
-      element("li", {}, `${words.drafts.received[1]} · ${reviewer} · ${words.findings[finding]} · ${day(reviewed_at)}`),
-    ),
-  );
+  $("#twin").hidden = !hasTwin(slide) || !slides.some((other) => other.device !== slide.device && sameName(other.code, slide.code));
   $("#next").hidden = slide === slides.at(-1);
   showDraft();
   if (drafts.reviewer) document.activeElement.blur();
@@ -81,15 +97,25 @@ function turn(by) {
   if (slide) location.hash = slide.uuid;
 }
 
-async function save() {
-  if (onDevice) {
-    const response = await fetch("/review/", { method: "POST", body: drafts.table() }).catch(() => null);
-    return response?.ok ? location.reload() : $("#failed").showModal();
+// The page stays on its slide: another one at an empty form would look like a failed save.
+async function saveOnDevice() {
+  const response = await fetch("/review/", { method: "POST", body: drafts.table(drafts.toSend()) }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (!response?.ok || !answer) {
+    $("#problem").textContent = answer?.problem ?? "";
+    return $("#failed").showModal();
   }
+  for (const fresh of answer.slides) Object.assign(slides.find(({ uuid }) => uuid === fresh.uuid) ?? {}, fresh);
+  showNames();
+  showDraft();
+}
+
+function saveToFile() {
+  const sent = drafts.toSend();
   const name = `review-${new Date().toISOString().slice(0, 19).replace(/\D/g, "-")}.csv`;
-  const href = URL.createObjectURL(new Blob([drafts.table()], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob([drafts.table(sent)], { type: "text/csv" }));
   element("a", { href, download: name }).click();
-  drafts.markSaved();
+  drafts.markSaved(sent);
   showProgress();
   $("#file-name").textContent = name;
   $("#saved").showModal();
@@ -101,7 +127,7 @@ function actionFor({ key, code, target }) {
   const anywhere = {
     n: () => turn(1),
     p: () => turn(-1),
-    r: () => (result.querySelector(":checked") ?? result.finding[0]).focus(),
+    r: () => (result.querySelector("[name=finding]:checked") ?? result.finding[0]).focus(),
   };
   if (target.closest("#result") || !gallery.cells.length) return anywhere[key.toLowerCase()];
   // By the key's place, so that a French keyboard needs no Shift.
@@ -115,42 +141,39 @@ function actionFor({ key, code, target }) {
     arrowdown: move(columns),
     arrowup: move(() => -columns()),
     enter: onCell && (() => gallery.judge(gallery.cells[gallery.place].label)),
-    delete: () => gallery.judge(),
-    backspace: () => gallery.judge(),
+    delete: () => gallery.undo(),
+    backspace: () => gallery.undo(),
     f: () => gallery.enlarge(),
   }[key.toLowerCase()];
 }
 
 function begin() {
-  $("#reviewer").value = drafts.reviewer;
+  history.scrollRestoration = "manual";
+  $("#reviewer").value = ""; // a browser fills it in again after a reload
   $("#reviewer").oninput = ({ target }) => {
-    storage.set("reviewer", (drafts.reviewer = target.value.trim().replace(/\s+/g, " ")));
+    drafts.reviewer = target.value.trim().replace(/\s+/g, " ");
+    showNames();
     showDraft();
   };
   $("#who").onsubmit = (event) => (event.preventDefault(), gallery.select(gallery.place));
   $("#search").oninput = showProgress;
-  $("#save").onclick = save;
+  $("#save").onclick = stick ? saveToFile : saveOnDevice;
   $("#show-field").onclick = () => gallery.enlarge();
   for (const button of document.querySelectorAll("[data-label]")) {
     button.onclick = () => gallery.judge(button.matches("[aria-pressed=true]") ? undefined : button.dataset.label);
   }
-  result.oninput = () => {
-    const { finding, on_glass, note } = result;
-    drafts.change(gallery.slide, { finding: finding.value, on_glass: on_glass.checked, note: note.value });
-    showProgress();
-  };
   result.onsubmit = (event) => (event.preventDefault(), turn(1));
   addEventListener("keydown", (event) => {
-    const isTyping = event.target.matches("textarea, #reviewer, #search");
-    if (isTyping || event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
+    const isTyping = event.target.matches("textarea, select, #reviewer, #search");
+    if (!gallery.slide || isTyping || event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
     const action = actionFor(event);
     if (action) event.preventDefault(), action();
   });
   addEventListener("hashchange", openSlide);
   addEventListener("storage", showDraft); // the same page in another tab
+  showNames();
   openSlide();
-  if (!drafts.reviewer) $("#reviewer").focus();
+  $("#reviewer").focus();
 }
 
-if (slides.length) begin();
-else showProgress();
+begin();

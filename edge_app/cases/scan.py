@@ -1,0 +1,116 @@
+"""One scan of a slide with its reviews: which of them stand, and what they call for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from edge_app.cases.steps import FOR_A_REVIEWER, Step
+from edge_app.field import NORMAL
+from edge_app.slide.result import Outcome, Reason
+from edge_app.store.reviews import ABNORMAL, NEEDS_GLASS, UNSATISFACTORY, WITHDRAWN, Review
+from edge_app.store.slides import SlideRecord
+from edge_app.table import spelling
+
+CLEAR = Outcome.NO_SUSPICIOUS_CELLS
+GLASS_ONE_IN = 10
+GRAVITY = (WITHDRAWN, NORMAL, UNSATISFACTORY, NEEDS_GLASS, *ABNORMAL)
+"""Where reviewers differ, the later of these decides."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    slide: SlideRecord
+    reviews: tuple[Review, ...] = ()
+
+    @cached_property
+    def standing(self) -> list[Review]:
+        """The reviews that give a finding and were not replaced."""
+        kept = [
+            review
+            for review in self.reviews
+            if not any(_replaces(other, review) for other in self.reviews)
+        ]
+        # Reviews that replace each other in a ring were edited by hand, and settle nothing.
+        return [review for review in kept or self.reviews if review.finding != WITHDRAWN]
+
+    @cached_property
+    def deciding(self) -> Review | None:
+        def weight(review: Review) -> tuple[object, ...]:
+            return GRAVITY.index(review.finding), review.on_glass, review.reviewed_at, review.id
+
+        return max(self.standing, key=weight, default=None)
+
+    @property
+    def finding(self) -> str | None:
+        return self.deciding.finding if self.deciding else None
+
+    @property
+    def withdrawn(self) -> list[Review]:
+        """Abnormal findings that their reviewers took back, or made milder."""
+        gravest = {
+            name: max(GRAVITY.index(r.finding) for r in self.standing if _author(r) == name)
+            for name in map(_author, self.standing)
+        }
+        return [
+            review
+            for review in self.reviews
+            if review.finding in ABNORMAL
+            and GRAVITY.index(review.finding) > gravest.get(_author(review), 0)
+        ]
+
+    @property
+    def reviewers_differ(self) -> bool:
+        return len({review.finding for review in self.standing}) > 1
+
+    @property
+    def is_overturned(self) -> bool:
+        """The machine found nothing suspicious, and a reviewer did."""
+        return self.slide.outcome == CLEAR and self.finding in ABNORMAL
+
+    @cached_property
+    def step(self) -> Step:
+        """What this scan alone would call for."""
+        slide, review = self.slide, self.deciding
+        if review and review.finding != NORMAL:
+            others = {NEEDS_GLASS: Step.GLASS, UNSATISFACTORY: Step.REPEAT}
+            return others.get(review.finding, Step.RECALL)
+        if review and review.on_glass:
+            return Step.TELL
+        if slide.outcome == Outcome.REVIEW and not review:
+            return Step.REVIEW
+        if slide.outcome == Outcome.INADEQUATE or set(slide.reasons) - {Reason.SUSPICIOUS_CELLS}:
+            return Step.REPEAT  # normal pictures cannot vouch for ground that was not examined
+        return Step.GLASS if marked_for_glass(slide) else Step.TELL
+
+    @property
+    def result(self) -> Review | None:
+        """The review that gives this scan's final result, if there is one yet."""
+        is_final = self.step is Step.TELL or self.finding in (*ABNORMAL, UNSATISFACTORY)
+        return self.deciding if is_final else None
+
+    @property
+    def is_left_open(self) -> bool:
+        """A reviewer has seen it, and it still needs one."""
+        return bool(self.reviews) and self.step in FOR_A_REVIEWER
+
+
+def marked_for_glass(slide: SlideRecord) -> bool:
+    """Every clear slide until the site is calibrated, then a tenth, drawn by the random UUID."""
+    drawn = not slide.site_reviewed_slides or UUID(slide.uuid).int % GLASS_ONE_IN == 0
+    return slide.outcome == CLEAR and drawn
+
+
+def _replaces(new: Review, old: Review) -> bool:
+    """Only its own reviewer replaces a review, but anyone who reads the glass answers a request."""
+    has_read = new.on_glass and new.finding not in (NEEDS_GLASS, WITHDRAWN)
+    if _author(new) != _author(old) and not (has_read and old.finding == NEEDS_GLASS):
+        return False
+    if new.id or new.replaces or old.id:
+        return new.name != old.name and new.replaces.get(old.name) == old.finding
+    # Format 1 has only the clock to go by, and that may withdraw nothing.
+    withdraws = old.finding in ABNORMAL and GRAVITY.index(new.finding) < GRAVITY.index(old.finding)
+    return new.reviewed_at > old.reviewed_at and not withdraws
+
+
+def _author(review: Review) -> str:
+    return spelling(review.reviewer)

@@ -1,0 +1,58 @@
+"""Each device's history on a stick: for the laboratory, for reviewers, and for its replacement."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from edge_app.cases.case import Case, gather
+from edge_app.cases.scan import Scan
+from edge_app.stick.layout import read_text, unreadable
+from edge_app.store.history import Event
+
+HISTORY = "history"
+_EVENTS_PER_FILE = 5000
+
+
+class History(BaseModel):
+    format: Literal[1] = 1
+    devices: list[Annotated[str, Field(pattern="^[0-9]{12}$")]] = Field(min_length=1)
+    """The one that wrote it comes last, after those whose backups it was restored from."""
+    events: list[Event]
+
+
+def history_files(devices: list[str], events: Sequence[Event]) -> dict[str, bytes]:
+    """By relative path. There is always one, as it also says whose slides are whose."""
+    firsts = range(0, len(events) or 1, _EVENTS_PER_FILE)
+    parts = (History(devices=devices, events=[*events[i : i + _EVENTS_PER_FILE]]) for i in firsts)
+    return {
+        f"{HISTORY}/{devices[-1]}-{number}.json": part.model_dump_json().encode()
+        for number, part in enumerate(parts)
+    }
+
+
+def read_histories(root: Path) -> tuple[list[History], list[str]]:
+    """Those that can be read, and a line for each of the others."""
+    found, problems = [], []
+    for path in sorted(root.glob(f"{HISTORY}/[!.]*.json")):
+        try:
+            found.append(History.model_validate_json(read_text(path)))
+        except (OSError, ValueError):
+            problems.append(unreadable(path))
+    return found, problems
+
+
+def cases_in(scans: Iterable[Scan], histories: Sequence[History]) -> list[Case]:
+    """One code on two devices may be two women, unless one device replaced the other."""
+    first_of = {device: part.devices[0] for part in histories for device in part.devices}
+    own_scans, own_events, home = defaultdict(list), defaultdict(list), {}
+    for scan in sorted(scans, key=lambda scan: scan.slide.seq):
+        home[scan.slide.uuid] = first_of.get(scan.slide.device, scan.slide.device)
+        own_scans[home[scan.slide.uuid]].append(scan)
+    for part in histories:
+        for event in part.events:
+            slide = next(iter(event.slides), "")
+            own_events[home.get(slide, first_of[part.devices[0]])].append(event)
+    return [case for first in own_scans for case in gather(own_scans[first], own_events[first])]

@@ -1,0 +1,52 @@
+"""What stands at the top of a stick: the review page, the register, and all that the device knows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from edge_app.cases.case import load
+from edge_app.cases.scan import Scan
+from edge_app.cases.worklist import entry_for
+from edge_app.reports.register import REGISTER, register_csv
+from edge_app.reports.review_file import read_all
+from edge_app.stick import layout as stick
+from edge_app.stick import review_page
+from edge_app.stick.histories import cases_in, history_files, read_histories
+from edge_app.stick.review_page import Listed
+from edge_app.stick.reviews import left_by_devices, left_by_reviewers, received_files
+from edge_app.store import history, reviews, slides
+from edge_app.store.database import Store
+from edge_app.store.identity import identity, lineage
+from edge_app.store.reviews import Review
+from edge_app.store.slides import SlideRecord
+
+
+def overview_files(store: Store, root: Path, language: str) -> dict[str, bytes]:
+    """By relative path."""
+    listed = _listed(store, root)
+    return {
+        **review_page.index_files(listed, language, *read_all(left_by_reviewers(root))),
+        REGISTER: register_csv(listed),
+        **received_files(reviews.everything(store), identity(store).device),
+        **history_files(lineage(store), history.everything(store)),
+    }
+
+
+def _listed(store: Store, root: Path) -> list[Listed]:
+    """Another device's slides are shown as that device left them."""
+    records = stick.read_stick(root)
+    own = {record.uuid: slides.find(store, record.uuid) for record in records}
+    cases = [load(store, code) for code in {slide.code for slide in own.values() if slide}]
+    if others := [record for record in records if not own[record.uuid]]:
+        received = read_all(left_by_devices(root))[0]
+        cases += cases_in(_scans(others, received), read_histories(root)[0])
+    entries = filter(None, map(entry_for, cases))
+    found = {scan.slide.uuid: (scan, entry) for entry in entries for scan in entry.case.scans}
+    return [found[record.uuid] for record in records if record.uuid in found]
+
+
+def _scans(records: Iterable[SlideRecord], received: Iterable[Review]) -> list[Scan]:
+    by_slide: dict[str, dict[str, Review]] = defaultdict(dict)
+    for review in received:
+        by_slide[review.slide][review.identity] = review
+    return [Scan(record, tuple(by_slide[record.uuid].values())) for record in records]

@@ -13,9 +13,10 @@ from calibration.arrays import Floats, Integers
 
 # How firmly a view keeps the shape and place that it starts with, counted in landmarks at its
 # edge. A row of pixels is read at one moment, so only the direction down the view is distorted.
-_FIRMNESS = np.array([1.0, 0.03, 1e-6])
+_FIRMNESS = np.array([1.0, 0.005, 1e-6])
 _MAX_ROUNDS = 500  # what remains after these is a slight bend of the whole, which no seam shows
 _SETTLED = 1e-7
+_USUAL_STRETCH = 0.03  # more comes from the step to the next row, which always goes the same way
 
 
 class Tie(NamedTuple):
@@ -71,4 +72,6 @@ def adjust(start: Floats, ties: Sequence[Tie]) -> Floats:
 def true_to_scale(adjusted: Floats, start: Floats, views: Integers) -> None:
     """Undoes, in place, the slight shrinking of a piece by which any misfit gets smaller."""
     change = adjusted[views, :, :2] @ np.linalg.inv(start[views, :, :2])
-    adjusted[views] /= np.median(np.diagonal(change, axis1=1, axis2=2), axis=0)[:, None]
+    scales = np.diagonal(change, axis1=1, axis2=2)
+    usual = np.median(scales, axis=0)
+    adjusted[views] /= scales.clip(usual - _USUAL_STRETCH, usual + _USUAL_STRETCH).mean(0)[:, None]

@@ -39,8 +39,8 @@ _MASKS = {
     UNSEEN: {Shown.UNSEEN: (58, 63, 74), Shown.LOST: (132, 104, 190)},
     UNEXAMINED: {Shown.UNEXAMINED: (232, 130, 20)},
 }
-_QUALITY = 85
-_REDUCED_QUALITY = 60  # the smaller levels are for finding one's way, and never for judging a cell
+_QUALITY = 83
+_REDUCED_QUALITY = 50  # the smaller levels are for finding one's way, and never for judging a cell
 
 
 def build_scan(

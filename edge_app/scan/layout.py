@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from calibration.arrays import Floats, Integers
+from calibration.arrays import Floats, Integers, Mask
 from calibration.stored import Array, Part
 from edge_app.tracking.alignment import transform
 
@@ -44,6 +44,8 @@ class Layout(Part):
     matrices: Array
     """2 × 3, from a field's pixels to the scan's."""
     sizes_px: Array
+    matched: Array
+    """Whether landmarks gave a field its place. Tracking alone can be some tens of µm off."""
     label_side: Side | None = None
 
     @property
@@ -87,6 +89,7 @@ def lay_out(
     groups: Sequence[Sequence[int]],
     matrices: Floats,
     sizes_px: Integers,
+    matched: Mask,
     label_side: Side | None,
 ) -> Layout:
     """Sets groups of fields side by side, in rows. `matrices` place each field within its group."""
@@ -111,6 +114,7 @@ def lay_out(
         numbers=numbers,
         matrices=matrices,
         sizes_px=sizes_px,
+        matched=matched,
         label_side=label_side,
     )
 

@@ -12,7 +12,7 @@ from edge_app.vision.working import GLASS
 _COLUMNS, _ROWS, _SAMPLES = 8, 6, 16
 _MIN_VIEWS = 8  # with fewer, what lies on the slide could pass for uneven light
 _EVEN = 0.96
-_FLICKER = 0.08  # a view that is darker than its piece by more is full of cells, or was dark
+_FLICKER = 0.05  # a view that is darker than its piece by more is full of cells, or was dark
 _MIN_WHITE = 60
 
 

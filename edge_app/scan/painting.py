@@ -25,7 +25,8 @@ NOBODY = -1
 _NUCLEUS_UM = 14.0  # no seam comes nearer to a nucleus's centre
 _MAX_REACH = 12  # steps
 _EDGE_PX = 80  # nearer a view's edge, its detail is a poor measure and its optics are worst
-_EDGE_COST, _CENTRE_BONUS, _REJECTED_COST = 0.5, 0.12, 3.0  # in the logarithm of detail
+# In the logarithm of detail, where 0.1 is a tenth more contrast.
+_EDGE_COST, _CENTRE_BONUS, _UNMATCHED_COST, _REJECTED_COST = 0.5, 0.12, 1.0, 3.0
 _DECODED_BYTES = 110_000_000
 
 
@@ -97,6 +98,7 @@ class Painter:
                 continue
             x, y = (x + 0.5) / width, (y + 0.5) / height
             worth = _worth(view, x, y, inset, min(width, height))
+            worth -= 0 if self._layout.matched[field] else _UNMATCHED_COST
             examined = _sampled(view.examined, x, y) > 0.5
             state = np.where(examined, Shown.EXAMINED, Shown.UNEXAMINED).astype(np.uint8)
             np.maximum(shown, state * (within & (worth > HIDDEN / 2)), out=shown)

@@ -4,21 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from calibration.arrays import Floats
 from edge_app.scan.adjustment import Tie, adjust, tie, true_to_scale
 from edge_app.scan.layout import Layout, Side, lay_out
-from edge_app.tracking.alignment import align, inside, pair_up, transform
+from edge_app.scan.matching import Shared, shared
+from edge_app.tracking.alignment import transform
 from edge_app.tracking.landmarks import Landmarks
 
 _DIRECTIONS = 6  # a view is tied to its nearest neighbour in each
 _MIN_OVERLAP = 0.06
-_MAX_DRIFT = 0.2  # of a view's side: a match further from where it should be is of other ground
-_MIN_SHARED = 5
 _TRACKED_WEIGHT = 0.003  # of a landmark: tracking places only what nothing else does
-_BORDER_STEPS = 6  # nearer a view's edge, a landmark's centre is off
 _SAME_TURN = 0.02  # a smaller turn or zoom between two views is taken for noise at first
 _KNOWN = -1  # the piece of the views whose position is given
 
@@ -48,6 +45,7 @@ class Stitcher:
         self._um_per_px = um_per_px
         self._views: dict[int, _View] = {}
         self._ties: list[Tie] = []
+        self._matched: set[int] = set()
         self._members: dict[int, list[int]] = defaultdict(list)
         self._piece: dict[int, int] = {}
         self._centres = np.zeros((256, 2))
@@ -89,7 +87,8 @@ class Stitcher:
             matrices[field] = matrices[field] @ view.centring
         matrices[..., 2] /= self._um_per_px
         groups = list(self._members.values())
-        return lay_out(self._um_per_px, groups, matrices.round(7), sizes, label_side)
+        matched = np.isin(np.arange(count), list(self._matched))
+        return lay_out(self._um_per_px, groups, matrices.round(7), sizes, matched, label_side)
 
     def _enter(self, field: int, piece: int) -> None:
         if field >= len(self._centres):
@@ -101,10 +100,8 @@ class Stitcher:
 
     def _link(self, field: int, other: int, matrix: Floats) -> None:
         """Ties two views by their landmarks or else by the matrix, and joins their pieces."""
-        ours, theirs = self._shared(field, other, matrix)
-        if len(ours):
-            self._tie(field, other, ours, theirs)
-            matrix = _fit(ours, theirs, matrix)
+        if found := self._tie_by_landmarks(field, other, matrix):
+            ours, theirs, matrix = found
         else:
             ours = self._views[field].size_um[None] / 2
             theirs = transform(ours, matrix)
@@ -146,32 +143,16 @@ class Stitcher:
                     self._tie_neighbour(field, other)
 
     def _tie_neighbour(self, field: int, other: int) -> None:
-        view = self._views[field]
-        matrix = (np.linalg.inv(self._views[other].rough) @ view.rough)[:2]
-        if found := align(self.landmarks[field], self.landmarks[other]):
-            drift = transform(view.size_um / 2, found.matrix - matrix)
-            if np.abs(drift / view.size_um).max() < _MAX_DRIFT:
-                matrix = found.matrix
-        ours, theirs = self._shared(field, other, matrix)
-        if len(ours):
-            self._tie(field, other, ours, theirs)
+        guess = np.linalg.inv(self._views[other].rough) @ self._views[field].rough
+        self._tie_by_landmarks(field, other, guess[:2])
 
-    def _shared(self, field: int, other: int, matrix: Floats) -> tuple[Floats, Floats]:
-        """The landmarks of both views, pair by pair. None, unless most of the overlap agrees."""
-        nothing = np.empty((0, 2))
+    def _tie_by_landmarks(self, field: int, other: int, guess: Floats) -> Shared | None:
         if field not in self.landmarks or other not in self.landmarks:
-            return nothing, nothing
-        first, second = self.landmarks[field], self.landmarks[other]
-        ours, theirs = _clear_of_edge(first), _clear_of_edge(second)
-        for steps in (2.5, 1.5, 0.8):
-            there = transform(ours, matrix)
-            here, paired = pair_up(there, theirs, steps * first.step_um)
-            if len(here) < _MIN_SHARED:
-                return nothing, nothing
-            matrix = _fit(ours[here], theirs[paired], matrix)
-        back = transform(theirs, cv2.invertAffineTransform(matrix))
-        possible = min(inside(there, second.size_um).sum(), inside(back, first.size_um).sum())
-        return (ours[here], theirs[paired]) if 4 * len(here) >= possible else (nothing, nothing)
+            return None
+        if found := shared(self.landmarks[field], self.landmarks[other], guess):
+            self._tie(field, other, found.ours, found.theirs)
+            self._matched |= {field, other}
+        return found
 
     def _tie(self, field: int, other: int, ours: Floats, theirs: Floats, weight: float = 1) -> None:
         first, second = self._views[field].centred(ours), self._views[other].centred(theirs)
@@ -180,20 +161,6 @@ class Stitcher:
 
 def _square(matrix: Floats) -> Floats:
     return np.vstack([matrix, (0, 0, 1)])
-
-
-def _clear_of_edge(landmarks: Landmarks) -> Floats:
-    points = landmarks.points.astype(float)
-    return np.asarray(points[inside(points, landmarks.size_um, _BORDER_STEPS * landmarks.step_um)])
-
-
-def _fit(ours: Floats, theirs: Floats, guess: Floats) -> Floats:
-    """The affine map between paired points. Across a thin strip of them, the guess stands."""
-    middle, misses = ours.mean(axis=0), theirs - transform(ours, guess)
-    spread, miss = ours - middle, misses.mean(axis=0)
-    doubt = (0.1 * np.ptp(ours, axis=0).max()) ** 2 + 1
-    change = np.linalg.solve(spread.T @ spread + doubt * np.eye(2), spread.T @ (misses - miss)).T
-    return np.asarray(guess + np.column_stack([change, miss - change @ middle]))
 
 
 def _unsheared(matrix: Floats) -> Floats:

@@ -49,7 +49,7 @@ def _by_codes(first: Landmarks, second: Landmarks, guess: Floats) -> Floats | No
     wrong, nearest = cv2.batchDistance(
         first.codes, second.codes, -1, normType=cv2.NORM_HAMMING, K=1
     )
-    misses = second.points[nearest[:, 0]] - there
+    misses = second.points[nearest[:, 0].astype(np.intp)] - there
     is_near = np.abs(misses).max(axis=1) < _MAX_DRIFT * max(second.size_um)
     likely = np.flatnonzero(is_near & (wrong[:, 0] <= _MAX_WRONG_BITS))
     likely = likely[np.argsort(wrong[likely, 0], kind="stable")[:_CANDIDATES]]

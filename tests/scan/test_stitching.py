@@ -161,6 +161,7 @@ def test_real_hand_moved_frames_make_one_piece_that_repeats_each_of_them(tmp_pat
             whole, layout.matrices[field], (960, 720), flags=cv2.WARP_INVERSE_MAP + 1
         )
         edges = [
-            cv2.Laplacian(cv2.GaussianBlur(a[..., 1], (0, 0), 2), cv2.CV_32F) for a in (seen, rgb)
+            cv2.Laplacian(cv2.GaussianBlur(np.float32(a[..., 1]), (0, 0), 2), cv2.CV_32F)
+            for a in (seen, rgb)
         ]
-        assert np.corrcoef(edges[0][9:-9, 9:-9].ravel(), edges[1][9:-9, 9:-9].ravel())[0, 1] > 0.8
+        assert np.corrcoef(edges[0][9:-9, 9:-9].ravel(), edges[1][9:-9, 9:-9].ravel())[0, 1] > 0.9

@@ -17,7 +17,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from edge_app.cases import worklist
 from edge_app.console.controls import State, Status
 from edge_app.console.web import serving
-from edge_app.stick.review_page import index_page
+from edge_app.stick.review_page import index_files
 from edge_app.store import reviews, slides
 from edge_app.store.slides import SlideRecord
 from tests.clinic import CLEAR, Clinic, review_of
@@ -68,7 +68,7 @@ def opened(page: Page, url: str) -> float:
 def time_pages(browser: Browser, clinic: Clinic, count: int) -> dict[str, float]:
     slide = fill(clinic, count)
     start = time.perf_counter()
-    worklist.enter_new_slides(clinic.store)
+    worklist.refresh(clinic.store)
     found = {"list built, if no page was ever opened": 1000 * (time.perf_counter() - start)}
     own = f"/slides/{slide.uuid}"
     paths = ["/", "/slides", "/slides?view=all&page=1", "/slides?view=all&code=K-77", own]
@@ -85,8 +85,9 @@ def time_pages(browser: Browser, clinic: Clinic, count: int) -> dict[str, float]
         found["/slides, loaded in Chromium"] = usual(lambda: opened(page, "/slides"))
 
     index = clinic.settings.sticks / "papscreen/index.html"
-    everything = slides.select(clinic.store, ""), reviews.everything(clinic.store)
-    index.write_text(index_page(*everything, "en", on_device=False), "utf-8")
+    entries = (worklist.entry(clinic.store, s.uuid) for s in slides.select(clinic.store, ""))
+    page_files = index_files([(entry.case.scans[0], entry) for entry in entries], "en", [], [])
+    index.write_bytes(page_files[index.name])
     found["a stick's index, loaded"] = usual(lambda: opened(page, index.as_uri()), times=3)
     page.keyboard.type("R2\n")
     found["a key press there"] = usual(lambda: page.evaluate(KEY_PRESS))

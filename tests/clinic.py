@@ -19,6 +19,7 @@ from edge_app.store import clock, slides
 from edge_app.store.database import Store
 from edge_app.store.files import sha256
 from edge_app.store.history import Kind
+from edge_app.store.identity import identity
 from edge_app.store.reviews import Review
 from tests.device import wait_until
 from tests.slides import SpotScreener, slide_result
@@ -39,6 +40,7 @@ def review_of(slide, finding="NILM", minutes=0, after=(), **more):
 class Clinic:
     def __init__(self, folder, **settings):
         self.store = Store(folder / "device")
+        self.device = identity(self.store).device
         usual = {"site": "Hill Clinic", "code_pattern": ".+", "sticks": folder / "media"}
         self.settings = Settings(**usual | {"reserve_mb": 0} | settings)
         self.controls, self.pin = Controls(self.store, self.settings), Pin(self.store)

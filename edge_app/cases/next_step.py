@@ -43,9 +43,14 @@ def next_step(case: Case) -> NextStep | None:
     visits, grounds = case.events(*VISITS), _grounds_for_recall(case)
     ending = _ending(visits)
     if visits and not ending:
-        step = Step.RECALL if visits[-1].value == Histology.AWAITED else Step.TREAT
+        waits = visits[-1].value == Histology.AWAITED
         day = datetime.combine(visits[-1].day or visits[-1].at, time(), UTC)
-        return NextStep(step, _after(day), grounds, _told(case, Step.RECALL, grounds))
+        return NextStep(
+            Step.RECALL if waits else Step.TREAT,
+            _after(day),
+            grounds,
+            _told(case, Step.RECALL, grounds),
+        )
     if grounds and not _covers(ending, grounds):
         told = _told(case, Step.RECALL, grounds)
         due = _after(told.at) if told else _after(_recalled_at(case), DAYS_TO_TELL_OF_A_RECALL)

@@ -13,6 +13,8 @@ from edge_app.table import spelling
 
 CLEAR = Outcome.NO_SUSPICIOUS_CELLS
 GLASS_ONE_IN = 10
+_SETTLED_BY_PICTURES = {Reason.SUSPICIOUS_CELLS, "thick_groups"}
+_NO_READING = (NEEDS_GLASS, WITHDRAWN)
 GRAVITY = (WITHDRAWN, NORMAL, UNSATISFACTORY, NEEDS_GLASS, *ABNORMAL)
 """Where reviewers differ, the later of these decides."""
 
@@ -24,14 +26,17 @@ class Scan:
 
     @cached_property
     def standing(self) -> list[Review]:
-        """The reviews that give a finding and were not replaced."""
-        kept = [
+        """Only its own reviewer replaces a review, but a reader of the glass answers a request."""
+        kept = [old for old in self.reviews if not any(_corrects(new, old) for new in self.reviews)]
+        kept = kept or list(self.reviews)  # a ring of corrections was edited by hand
+        readers = {_author(r) for r in kept if r.on_glass and r.finding not in _NO_READING}
+        answers = [r for r in self.reviews if r.on_glass and _author(r) in readers]
+        return [
             review
-            for review in self.reviews
-            if not any(_replaces(other, review) for other in self.reviews)
+            for review in kept
+            if review.finding != WITHDRAWN
+            and not (review.finding == NEEDS_GLASS and any(_names(new, review) for new in answers))
         ]
-        # Reviews that replace each other in a ring were edited by hand, and settle nothing.
-        return [review for review in kept or self.reviews if review.finding != WITHDRAWN]
 
     @cached_property
     def deciding(self) -> Review | None:
@@ -78,7 +83,7 @@ class Scan:
             return Step.TELL
         if slide.outcome == Outcome.REVIEW and not review:
             return Step.REVIEW
-        if slide.outcome == Outcome.INADEQUATE or set(slide.reasons) - {Reason.SUSPICIOUS_CELLS}:
+        if slide.outcome == Outcome.INADEQUATE or set(slide.reasons) - _SETTLED_BY_PICTURES:
             return Step.REPEAT  # normal pictures cannot vouch for ground that was not examined
         return Step.GLASS if marked_for_glass(slide) else Step.TELL
 
@@ -100,11 +105,11 @@ def marked_for_glass(slide: SlideRecord) -> bool:
     return slide.outcome == CLEAR and drawn
 
 
-def _replaces(new: Review, old: Review) -> bool:
-    """Only its own reviewer replaces a review, but anyone who reads the glass answers a request."""
-    has_read = new.on_glass and new.finding not in (NEEDS_GLASS, WITHDRAWN)
-    if _author(new) != _author(old) and not (has_read and old.finding == NEEDS_GLASS):
-        return False
+def _corrects(new: Review, old: Review) -> bool:
+    return _author(new) == _author(old) and _names(new, old)
+
+
+def _names(new: Review, old: Review) -> bool:
     if new.id or new.replaces or old.id:
         return new.name != old.name and new.replaces.get(old.name) == old.finding
     # Format 1 has only the clock to go by, and that may withdraw nothing.

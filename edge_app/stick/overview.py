@@ -1,4 +1,4 @@
-"""What stands at the top of a stick: the review page, the register, and all that the device knows."""
+"""The top of a stick: the review page, the register, and the device's reviews and history."""
 
 from collections import defaultdict
 from collections.abc import Iterable

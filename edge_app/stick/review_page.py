@@ -6,7 +6,7 @@ is a script beside its pictures.
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from edge_app.cases.scan import GRAVITY, Scan, marked_for_glass
 from edge_app.cases.worklist import Entry
@@ -43,7 +43,7 @@ def index_files(
 
 
 def index_page(
-    listed: Iterable[Listed], language: str, stick: dict[str, object] | None = None
+    listed: Iterable[Listed], language: str, stick: Mapping[str, object] | None = None
 ) -> str:
     """Without `stick`, as the device serves it."""
     return render(

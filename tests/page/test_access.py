@@ -23,7 +23,13 @@ def wrong(pin):
 
 
 def every_request(app, slide):
-    values = {"uuid": slide.uuid, "name": "gallery.js", "number": 1, "filename": "base.css"}
+    values = {
+        "uuid": slide.uuid,
+        "key": slide.uuid,
+        "name": "gallery.js",
+        "number": 1,
+        "filename": "base.css",
+    }
     for rule in app.url_map.iter_rules():
         path = rule.build({name: values[name] for name in rule.arguments})[1]
         for method in rule.methods & {"GET", "POST"}:

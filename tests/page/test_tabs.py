@@ -1,3 +1,4 @@
+import re
 import time
 from datetime import UTC, datetime
 
@@ -10,7 +11,6 @@ from markupsafe import escape
 
 from edge_app.capture.profiles import load_profile
 from edge_app.capture.source import Frame, Origin
-from edge_app.cases import worklist
 from edge_app.console.controls import State, Status
 from edge_app.console.web.live import map_png, marked_jpeg
 from edge_app.reports.review_file import dump_reviews
@@ -44,6 +44,10 @@ def camera(clinic):
 @pytest.fixture
 def ready(camera, operator):
     operator.post("/setup/calibration/scale", data={"objective": "10x", "um_per_px": "0,5"})
+
+
+def shown_step(operator, slide):
+    return re.search('name="step" value="(.*?)"', operator.get(f"/slides/{slide.uuid}").text)[1]
 
 
 def decoded(picture):
@@ -134,12 +138,13 @@ def test_the_slip_gives_no_good_news_before_the_glass_is_read(clinic, operator):
 
 def test_she_is_not_marked_informed_of_a_result_that_has_just_changed(clinic, operator):
     slide = clinic.screen("K-1", "inadequate")
+    stale = shown_step(operator, slide)
     clinic.review(slide, "HSIL")
     path = f"/slides/{slide.uuid}/informed"
-    assert operator.post(path, data={"step": "repeat"}).status_code == 409
-    assert clinic.entry(slide).informed_at is None
-    operator.post(path, data={"step": "recall"})
-    assert clinic.entry(slide).informed_at <= datetime.now(UTC)
+    assert "has just changed" in operator.post(path, data={"step": stale}).text
+    assert clinic.entry(slide).next.informed is None
+    operator.post(path, data={"step": shown_step(operator, slide)})
+    assert clinic.entry(slide).next.informed.at <= datetime.now(UTC)
 
 
 def test_a_correction_needs_a_name_and_questions_a_code_in_use(clinic, operator):
@@ -148,8 +153,8 @@ def test_a_correction_needs_a_name_and_questions_a_code_in_use(clinic, operator)
     assert operator.post(path, data={"code": "K-3", "by": " "}).status_code == 409
     assert "Another slide has" in operator.post(path, data={"code": "K-2", "by": "T1"}).text
     operator.post(path, data={"code": "K-3", "by": "T1"})
-    ((*_, old, new, name, _),) = worklist.corrections(clinic.store, slide.uuid)
-    assert (old, new, name) == ("K-1", "K-3", "T1")
+    (logged,) = clinic.entry(slide).case.history
+    assert (logged.code, logged.value, logged.by) == ("K-1", "K-3", "T1")
 
 
 def test_reviews_saved_on_the_device_are_taken_all_or_not_at_all(clinic, operator):
@@ -160,7 +165,7 @@ def test_reviews_saved_on_the_device_are_taken_all_or_not_at_all(clinic, operato
     assert clinic.entry(first).step == "review"
     operator.post("/review/", data=dump_reviews([good]))
     assert clinic.entry(first).step == "recall"
-    assert not clinic.entry(first).slide.acknowledged  # it has not left the device
+    assert not clinic.record(first).acknowledged  # it has not left the device
 
 
 def test_only_a_slides_pictures_are_served_from_its_folder(clinic, operator):

@@ -1,95 +1,15 @@
+import sqlite3
 from datetime import timedelta
-from random import Random
-from uuid import UUID
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from edge_app.cases import worklist
-from edge_app.cases.follow_up import Step, deciding, marked_for_glass, next_step
-from edge_app.store import clock, reviews, slides
-from edge_app.store.reviews import ABNORMAL, FINDINGS
-from tests.clinic import AWKWARD_CODES, CLEAR, Clinic, review_of
-
-
-@pytest.fixture(scope="module")
-def clear(tmp_path_factory):
-    return Clinic(tmp_path_factory.mktemp("clinic")).screen("K-1", CLEAR)
+from edge_app.store import clock
+from tests.clinic import AWKWARD_CODES, CLEAR
 
 
 def codes(clinic, *arguments):
-    return [entry.slide.code for entry in worklist.page(clinic.store, *arguments)]
-
-
-@pytest.mark.parametrize(
-    ("outcome", "finding", "on_glass", "step"),
-    [
-        ("review", None, False, "review"),
-        ("review", "NILM", False, "tell"),
-        ("review", "ASC-US", False, "recall"),
-        ("review", "needs-glass", False, "glass"),
-        ("review", "unsatisfactory", True, "repeat"),
-        (CLEAR, None, False, "glass"),
-        (CLEAR, "NILM", False, "glass"),
-        (CLEAR, "NILM", True, "tell"),
-        (CLEAR, "AGC", False, "recall"),
-        ("inadequate", None, False, "repeat"),
-        ("inadequate", "NILM", False, "repeat"),
-        ("inadequate", "NILM", True, "tell"),
-        ("inadequate", "HSIL", False, "recall"),
-    ],
-)
-def test_the_next_step_follows_from_result_and_review(clinic, outcome, finding, on_glass, step):
-    slide = clinic.screen("K-1", outcome)
-    if finding:
-        clinic.review(slide, finding, on_glass=on_glass)
-    assert clinic.entry(slide).step == step
-
-
-def test_normal_pictures_do_not_clear_a_slide_that_was_only_partly_examined(clinic):
-    slide = clinic.screen("K-1", reasons=("suspicious_cells", "partly_examined"))
-    clinic.review(slide, "NILM")
-    assert clinic.entry(slide).step == "repeat"
-
-
-def test_all_clear_slides_go_to_the_glass_until_calibration_and_then_a_tenth(clear):
-    random = Random(0)
-    uuids = [str(UUID(int=random.getrandbits(128), version=4)) for _ in range(3000)]
-
-    def share(reviewed):
-        changes = ({"uuid": uuid, "site_reviewed_slides": reviewed} for uuid in uuids)
-        return sum(marked_for_glass(clear.model_copy(update=change)) for change in changes) / 3000
-
-    assert share(0) == 1
-    assert share(80) == pytest.approx(0.1, abs=0.015)
-
-
-@given(st.lists(st.tuples(st.sampled_from(FINDINGS), st.booleans()), min_size=1), st.randoms())
-def test_one_abnormal_finding_recalls_whatever_other_reviewers_say(clear, opinions, random):
-    said = [
-        review_of(clear, finding, minutes, on_glass=on_glass, reviewer=f"R{minutes}")
-        for minutes, (finding, on_glass) in enumerate(opinions)
-    ]
-    step = next_step(clear, deciding(said))
-    assert (step == Step.RECALL) == any(review.finding in ABNORMAL for review in said)
-    random.shuffle(said)
-    assert next_step(clear, deciding(said)) == step
-
-
-def test_a_reviewers_correction_stands_even_if_it_arrives_first(clinic):
-    slide = clinic.screen("K-1")
-    clinic.review(slide, "NILM", minutes=5)
-    clinic.review(slide, "LSIL", minutes=0)
-    assert clinic.entry(slide).step == "tell"
-
-
-def test_a_review_stands_beside_the_result_and_is_kept_once(clinic):
-    slide = clinic.screen("K-1", CLEAR)
-    clinic.review(slide, "HSIL")
-    clinic.review(slide, "HSIL")
-    assert slides.find(clinic.store, slide.uuid) == slide
-    assert reviews.of_slide(clinic.store, slide.uuid) == [review_of(slide, "HSIL")]
+    return [entry.case.code for entry in worklist.page(clinic.store, *arguments)]
 
 
 def test_overturned_and_overdue_slides_are_on_top(clinic, monkeypatch):
@@ -103,43 +23,48 @@ def test_overturned_and_overdue_slides_are_on_top(clinic, monkeypatch):
     assert codes(clinic) == ["overturned-1", "overdue-1", "recall-1", "high-1", "low-1"]
 
 
-@pytest.mark.parametrize(("first", "step"), [("NILM", Step.TELL), ("ASC-US", Step.RECALL)])
-def test_graver_news_reopens_a_slide_whose_woman_was_informed(clinic, first, step):
-    slide = clinic.screen("K-1")
-    clinic.review(slide, first)
-    assert worklist.set_informed(clinic.store, slide, step)
-    clinic.review(slide, first, reviewer="R2")
-    assert codes(clinic) == []
-    clinic.review(slide, "SCC", reviewer="R3")
-    assert codes(clinic, "recall") == ["K-1"]
+def test_a_woman_is_listed_once_and_stays_until_her_recall_ends(clinic):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.screen("k-1", "inadequate")
+    clinic.inform(slide)
+    counts = worklist.counts(clinic.store)
+    assert [counts[view] for view in ("all", "open", "recall", "repeat")] == [1, 1, 1, 0]
+    clinic.follow_up(slide, "treated")
+    assert codes(clinic) == codes(clinic, "recall") == []
 
 
 def test_a_slide_that_awaits_review_cannot_be_closed(clinic):
-    slide = clinic.screen("K-1")
-    assert not worklist.set_informed(clinic.store, slide, clinic.entry(slide).step)
+    clinic.inform(clinic.screen("K-1"))
+    assert codes(clinic) == ["K-1"]
 
 
-def test_a_clear_second_scan_gives_no_good_news_while_the_first_awaits_review(clinic):
-    first, second = clinic.screen("K-1"), clinic.screen("K-1", CLEAR)
-    clinic.review(second, on_glass=True)
-    assert [clinic.entry(scan).step for scan in (first, second)] == ["review", "other-scan"]
-    clinic.review(first, "NILM")
-    assert clinic.entry(second).step == "tell"
-
-
-def test_a_repeat_is_closed_by_the_next_scan(clinic):
-    first = clinic.screen("K-1", "inadequate")
-    assert clinic.entry(first).step == "repeat"
-    clinic.screen("K-1")
-    assert clinic.entry(first).step == "other-scan"
+def test_a_retest_leaves_the_list_when_she_is_told_and_returns_on_its_date(clinic, monkeypatch):
+    clinic.review(slide := clinic.screen("K-1"))
+    clinic.type_in(slide, "hpv", "other")
+    clinic.inform(slide)
+    assert (codes(clinic), codes(clinic, "retest")) == ([], ["K-1"])
+    later = clock.now() + timedelta(days=368)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert codes(clinic) == ["K-1"]
+    clinic.follow_up(slide, "returned")
+    assert codes(clinic) == []
 
 
 def test_a_corrected_code_is_found_under_both_and_frees_the_other_womans_slide(clinic):
-    other, mistyped = clinic.screen("K-1", "inadequate"), clinic.screen("K-1")
-    worklist.correct_code(clinic.store, mistyped, "K-7", "T1")
+    clinic.screen("K-1", "inadequate")
+    mistyped = clinic.screen("K-1")
+    assert codes(clinic, "repeat") == []
+    clinic.correct(mistyped, "K-7")
     assert codes(clinic, "all", "K-7") == ["K-7"]
     assert sorted(codes(clinic, "all", "k-1")) == ["K-1", "K-7"]
-    assert clinic.entry(other).step == "repeat"
+    assert codes(clinic, "repeat") == ["K-1"]
+
+
+@pytest.mark.parametrize("change", ["DELETE FROM history", "UPDATE history SET event = '{}'"])
+def test_the_history_is_only_added_to(clinic, change):
+    clinic.review(clinic.screen("K-1"))
+    with pytest.raises(sqlite3.IntegrityError):
+        clinic.store.query(change)
 
 
 def test_search_takes_every_character_as_it_is(clinic):

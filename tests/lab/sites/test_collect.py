@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 from edge_app.capture.images import read_image
-from edge_app.cases import worklist
 from edge_app.reports.review_file import dump_reviews
 from edge_app.stick import layout
 from edge_app.store import files, slides
@@ -95,7 +94,7 @@ def test_a_stick_that_cannot_be_written_is_still_collected(lab, clinic, stick, o
 def test_a_corrected_code_wins_in_either_order(lab, clinic, stick, out, order):
     slide = clinic.screen("K-1")
     clinic.visit(stick)
-    worklist.correct_code(clinic.store, slide, "K-7", "T1")
+    clinic.correct(slide, "K-7")
     clinic.visit(stick.with_name("two"))
     lab("collect", *map(stick.with_name, order), "--out", out)
     assert [row["code"] for row in register(out)] == ["K-7"]

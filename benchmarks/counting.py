@@ -14,7 +14,8 @@ from edge_app import Screener
 from edge_app.capture.images import find_images, read_image
 from edge_app.capture.simulator import Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
-from edge_app.slide.result import UNCOUNTED, Preparation
+from edge_app.slide.cell_count import UNCOUNTED
+from edge_app.slide.result import Preparation
 from edge_app.sweep.sweep import Sweep
 from edge_app.tracking.alignment import transform
 from edge_app.vision.working import white_level, whiten
@@ -44,7 +45,7 @@ def main(images):
         print(f"as one picture: {len(cells)} cells, {len(flagged)} flagged")
         for hand in HANDS:
             microscope = Microscope(Picture(ground, UM_PER_PX), VIEW_PX, hand)
-            sweep = Sweep(screener, microscope.profile(), Preparation.LIQUID, records=None)
+            sweep = Sweep(screener, microscope.profile(), Preparation.LIQUID)
             for frame in frames_of(microscope):
                 sweep.feed(frame)
             result = sweep.finish()

@@ -23,8 +23,8 @@ def measure_scale(rgb: Pixels, pitch_um: float = 10.0) -> float:
     um_per_px = pitch_um * float(np.hypot(*frequency))
     if not MIN_UM_PER_PX <= um_per_px <= MAX_UM_PER_PX:
         raise CalibrationError(
-            f"the lines give {um_per_px:.3g} µm per pixel, outside {MIN_UM_PER_PX} to "
-            f"{MAX_UM_PER_PX}: check the distance between them, and the objective"
+            "the lines give a scale at which nuclei cannot be judged: "
+            "check the distance between them, and the objective"
         )
     return um_per_px
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from tomlkit.exceptions import TOMLKitError
 
 from edge_app.errors import InputError
+from edge_app.scan.layout import Side
 
 FILE = "settings.toml"
 MAX_BYTES = 65_536
@@ -18,9 +19,6 @@ MAX_BYTES = 65_536
 Pin = Annotated[int, Field(ge=2, le=27)]
 """A BCM number on the 40-pin header."""
 PublicKey = Annotated[str, Field(pattern="^[A-Za-z0-9+/]{43}=$")]
-
-_QUOTED = re.compile(r"""#.*|'[^'\n]*'|"(?:[^"\\\n]|\\.)*\"""")
-_BACKSLASH = re.compile(r"""(\\[\\"]|\\u[0-9A-Fa-f]{4})|\\""")
 
 
 class Section(BaseModel):
@@ -85,9 +83,13 @@ class Settings(Section):
     """After so long with no new ground, a slide must be recognised again."""
     reserve_mb: int = Field(500, ge=0, le=10**9)
     """With less free disk, no slide is started."""
+    follow_up_months: int = Field(12, ge=1, le=60)
+    """Until a woman with HPV of another type than 16 or 18, and normal cytology, comes back."""
+    label_side: Side | None = None
+    """The side of the live picture towards which the slide's label lies."""
     pins: Pins = Pins()
 
-    @field_validator("language", "preparation", mode="before")
+    @field_validator("language", "preparation", "label_side", mode="before")
     @classmethod
     def _ignore_letter_case(cls, given: object) -> object:
         return given.strip().lower() if isinstance(given, str) else given
@@ -141,24 +143,9 @@ def _read(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 1024} kB; is it the right file?")
     try:
-        return _mended(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8; save it again with the encoding UTF-8") from error
-
-
-def _mended(text: str) -> str:
-    """Makes TOML of a title line, of Excel's trailing semicolons, and of "C:\\new" or "\\d+"."""
-    text = re.sub(r"(?m)(?<![; \t])[; \t]+$", "", text)
-    title = re.match(r"\s*([^\W\d]\w*+)[^=\n]*(\n|$)", text)
-    if title and title[1].lower() not in Settings.model_fields:  # or a setting lacks its =
-        text = f"{text[: title.start(1)]}# {text[title.start(1) :]}"
-
-    def literal(quoted: re.Match[str]) -> str:
-        if not quoted[0].startswith('"'):
-            return quoted[0]
-        return _BACKSLASH.sub(lambda escape: escape[1] or "\\\\", quoted[0])
-
-    return _QUOTED.sub(literal, text)
 
 
 def _parse(text: str, path: Path) -> Settings:

@@ -19,6 +19,7 @@ from calibration.scale import measure_scale
 from edge_app.capture.profiles import load_profile, objective_name, save_profile
 from edge_app.capture.source import CameraError, Frame, FrameSource
 from edge_app.errors import InputError
+from edge_app.messages import Message, _
 
 _FRAMES = 7
 _APART_S = 0.15  # so that a moving stage shows other specks in each
@@ -35,7 +36,7 @@ class Light:
 def take_frames(source: FrameSource, wait_s: float = 10.0) -> list[Frame]:
     """About a second's worth, or as many as a video or folder has."""
     frames: list[Frame] = []
-    fault = CameraError("the camera sends nothing: check its cable")
+    fault = CameraError(_("the camera sends nothing: check its cable"))
     deadline = time.monotonic() + wait_s
     while len(frames) < _FRAMES and time.monotonic() < deadline:
         try:
@@ -68,8 +69,13 @@ def checked_profile(
 ) -> Profile:
     if not MIN_UM_PER_PX <= um_per_px <= MAX_UM_PER_PX:
         raise InputError(
-            f"{um_per_px:g} µm per pixel is outside {MIN_UM_PER_PX} to {MAX_UM_PER_PX}, "
-            "the range in which nuclei can be judged"
+            _(
+                "%(scale)g µm per pixel is outside %(least)g to %(most)g, "
+                "the range in which nuclei can be judged",
+                scale=um_per_px,
+                least=MIN_UM_PER_PX,
+                most=MAX_UM_PER_PX,
+            )
         )
     return Profile(
         objective=objective_name(objective),
@@ -95,8 +101,11 @@ def calibrate(
     if um_per_px is None:
         if stored is None:
             raise InputError(
-                f"the objective {objective} has no scale with this camera yet: "
-                "measure it from a stage micrometer, or type it in"
+                _(
+                    "the objective %(name)s has no scale with this camera yet: "
+                    "measure it from a stage micrometer, or type it in",
+                    name=objective,
+                )
             )
         um_per_px = stored.um_per_px
     profile = checked_profile(um_per_px, objective, light)
@@ -108,8 +117,12 @@ def warnings_for(exposure: Exposure | None) -> list[str]:
     if not (exposure and exposure.too_long):
         return []
     return [
-        f"An exposure of {exposure.time_s * 1000:.1f} ms smears nuclei when the stage moves faster "
-        f"than {exposure.max_speed_mm_s:.2g} mm/s. Turn the lamp up and take the empty view again."
+        _(
+            "An exposure of %(time).1f ms smears nuclei when the stage moves faster "
+            "than %(speed).2g mm/s. Turn the lamp up and take the empty view again.",
+            time=exposure.time_s * 1000,
+            speed=exposure.max_speed_mm_s,
+        )
     ]
 
 
@@ -118,4 +131,4 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except CalibrationError as error:
-        raise InputError(str(error)) from error
+        raise InputError(Message(str(error))) from error

@@ -1,9 +1,8 @@
 """Finds and decodes image files, however a camera or an editor saved them."""
 
 import os
-import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,14 +20,12 @@ from PIL import (
 )
 
 from calibration.arrays import Pixels
+from edge_app.capture.folders import find_images as find_images
+from edge_app.capture.source import Frame, Origin
 from edge_app.errors import ImageError
 
 MAX_PIXELS = 60_000_000
-EXTENSIONS = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-# Pictures that cannot be read are found too, so that they are named and not passed over.
-_FOREIGN = {".avif", ".gif", ".heic", ".heif", ".jp2"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _STRIP_PIXELS = 200_000
 _END_OF_JPEG = b"\xff\xd9"
 _TAIL_BYTES = 65_536  # cameras pad a whole file by less
@@ -42,24 +39,8 @@ class Page:
     number: int
     pixels: int
 
-
-def find_images(folder: Path, also: Collection[str] = ()) -> list[Path]:
-    """Every image below a folder, `img2` before `img10`, without hidden and system files.
-
-    `also` are further extensions to take.
-    """
-    wanted = {*EXTENSIONS, *_FOREIGN, *also}
-    found: list[Path] = []
-    visited: set[Path] = set()
-    for parent, folders, files in os.walk(folder, onerror=_fail, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS)
-        paths = (Path(parent, name) for name in files if name[0] != ".")
-        found += [path for path in paths if path.suffix.lower() in wanted]
-    return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
+    def named(self, file: str, among: Sequence["Page"]) -> str:
+        return f"{file}#page={self.number + 1}" if len(among) > 1 else file
 
 
 def pages(path: Path) -> list[Page]:
@@ -102,6 +83,14 @@ def read_image(path: Path, page: int = 0) -> Pixels:
             strip = image.crop((0, top, image.width, min(top + rows, image.height)))
             rgb[top : top + rows] = np.asarray(_on_white(strip))
         return rgb
+
+
+def read_photo(path: Path, page: Page, name: str) -> Frame:
+    """Unlike `read_image`, it leaves the file out of an error's message."""
+    try:
+        return Frame(read_image(path, page.number), Origin.PHOTO, name)
+    except ImageError as error:
+        raise ImageError(str(error).removeprefix(f"{printable(path)}: ")) from error
 
 
 def printable(name: str | Path) -> str:
@@ -171,12 +160,3 @@ def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
     deep >>= bits - 8
     shallow = np.minimum(deep, 255, out=deep).astype(np.uint8)
     return np.asarray(cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow))
-
-
-def _natural(name: str) -> list[int | str]:
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _fail(error: OSError) -> None:
-    raise error

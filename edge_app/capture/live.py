@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from edge_app.capture.source import CameraError, CameraHungError, Frame, FrameSource
+from edge_app.messages import _
 
 _SILENCE_S = 2.0
 
@@ -17,6 +18,8 @@ class LiveSource:
         self._open_camera, self._retry_s, self._hung_s = open_camera, retry_s, hung_s
         self._changed = threading.Condition()
         self._closed = threading.Event()
+        self.camera: FrameSource | None = None
+        """The one that was opened last."""
         self._frame: Frame | None = None
         self._error: Exception | None = None
         self._alive_at = time.monotonic()
@@ -54,10 +57,11 @@ class LiveSource:
 
     def _stream(self) -> None:
         with closing(self._open_camera()) as camera:
+            self.camera = camera
             while not self._closed.is_set():
                 frame = camera.read(_SILENCE_S)
                 if frame is None:
-                    raise CameraError("the camera sends nothing: check its cable")
+                    raise CameraError(_("the camera sends nothing: check its cable"))
                 self._publish(frame, None)
 
     def _publish(self, frame: Frame | None, error: Exception | None) -> None:

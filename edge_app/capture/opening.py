@@ -11,6 +11,7 @@ from edge_app.capture.picamera import PiCamera
 from edge_app.capture.source import FrameSource
 from edge_app.capture.watch import WatchedFolder
 from edge_app.errors import InputError
+from edge_app.messages import _
 
 SIMULATED = "simulated"
 
@@ -34,4 +35,6 @@ def open_source(spec: str, exposure: Exposure | None = None) -> FrameSource:
         return WatchedFolder(path)
     if path.is_file() and video.is_video(path):
         return video.VideoFile(path, printable(path.name))
-    raise InputError(f"{spec!r} is no source: give picamera, usb:N, simulated, a folder or a video")
+    raise InputError(
+        _("%(spec)r is no source: give picamera, usb:N, simulated, a folder or a video", spec=spec)
+    )

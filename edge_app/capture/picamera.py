@@ -9,6 +9,7 @@ import numpy as np
 
 from calibration.profile import Exposure
 from edge_app.capture.source import CameraError, Frame, Origin
+from edge_app.messages import _
 
 _WAIT_S = 2.0
 _SETTLING_FRAMES = 10  # a new control takes effect after the buffers and three or four frames
@@ -27,23 +28,27 @@ class PiCamera:
         try:
             self._camera = importlib.import_module("picamera2").Picamera2()
         except (ImportError, ValueError) as error:  # ValueError: built for another NumPy
-            raise CameraError(f"picamera2 does not load ({error}): install it with apt") from error
+            raise CameraError(
+                _("picamera2 does not load (%(cause)s): install it with apt", cause=error)
+            ) from error
         except _FAULTS as error:
             cause = error.__cause__ or error
-            raise CameraError(f"no Pi camera is free ({cause}): check its cable") from error
+            raise CameraError(
+                _("no Pi camera is free (%(cause)s): check its cable", cause=cause)
+            ) from error
         try:
             self._start()
             self.exposure = self._lock(exposure or self._meter())
         except (*_FAULTS, CameraError) as error:
             self.close()
-            raise CameraError(f"the Pi camera does not start: {error}") from error
+            raise CameraError(_("the Pi camera does not start: %(cause)s", cause=error)) from error
 
     def read(self, timeout_s: float) -> Frame:
         try:
             with self._camera.captured_request(wait=timeout_s) as request:
                 rgb, metadata = request.make_array("main"), request.get_metadata()
         except _FAULTS as error:
-            raise CameraError("the Pi camera sends nothing: check its cable") from error
+            raise CameraError(_("the Pi camera sends nothing: check its cable")) from error
         exposure = Exposure(
             time_s=metadata["ExposureTime"] / 1e6,
             gain=metadata["AnalogueGain"],
@@ -66,7 +71,13 @@ class PiCamera:
         )
         granted = self._camera.camera_configuration()
         if {tuple(granted["sensor"]["output_size"]), tuple(granted["main"]["size"])} != {size}:
-            raise CameraError(f"its sensor has no full-field mode of {size[0]}×{size[1]}")
+            raise CameraError(
+                _(
+                    "its sensor has no full-field mode of %(width)s×%(height)s",
+                    width=size[0],
+                    height=size[1],
+                )
+            )
         self._camera.start()
 
     def _meter(self) -> Exposure:
@@ -74,7 +85,7 @@ class PiCamera:
         frame = self._settled(3 * _SETTLING_FRAMES)
         exposure = frame.exposure
         assert exposure
-        for _ in range(_METERING_ROUNDS):
+        for _round in range(_METERING_ROUNDS):
             glass = float(np.percentile(frame.rgb[::16, ::16].max(axis=2), 98))
             change = 0.5 if glass >= 254 else min((_GLASS_LEVEL / max(glass, 1)) ** _GAMMA, 8)
             light = exposure.time_s * exposure.gain * change
@@ -96,11 +107,17 @@ class PiCamera:
         if not math.isclose(actual.time_s, wanted.time_s, rel_tol=0.05, abs_tol=3e-5) or not all(
             math.isclose(*pair, rel_tol=0.05) for pair in pairs
         ):
-            raise CameraError(f"it does not hold its exposure ({actual}, not {wanted})")
+            raise CameraError(
+                _(
+                    "it does not hold its exposure (%(actual)s, not %(wanted)s)",
+                    actual=actual,
+                    wanted=wanted,
+                )
+            )
         return wanted
 
     def _settled(self, frames: int) -> Frame:
-        for _ in range(frames):
+        for _frame in range(frames):
             self.read(_WAIT_S)
         return self.read(_WAIT_S)
 

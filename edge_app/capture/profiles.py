@@ -1,13 +1,14 @@
 """A device's calibrations: a file for each objective, and the name of the one in use."""
 
-import os
 import re
 from pathlib import Path
 
 from calibration.profile import OBJECTIVE_PATTERN, Profile
+from edge_app.atomic import write_whole
 from edge_app.capture.opening import SIMULATED
 from edge_app.capture.simulator import simulated_profile
 from edge_app.errors import InputError
+from edge_app.messages import _
 
 FOLDER = "calibration"
 _IN_USE = "objective.txt"
@@ -18,7 +19,9 @@ def objective_name(typed: str) -> str:
     """`10X` and `10×` are both `10x`."""
     name = typed.strip().lower().replace("×", "x").replace(" ", "-")
     if not re.fullmatch(OBJECTIVE_PATTERN, name):
-        raise InputError(f"{typed!r} cannot name an objective: use letters and digits, as in 10x")
+        raise InputError(
+            _("%(typed)r cannot name an objective: use letters and digits, as in 10x", typed=typed)
+        )
     return name
 
 
@@ -33,7 +36,7 @@ def objective_in_use(data_dir: Path) -> str | None:
     try:
         return objective_name(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise InputError(f"{path} is damaged: choose the objective again") from error
+        raise InputError(_("%(path)s is damaged: choose the objective again", path=path)) from error
 
 
 def load_profile(data_dir: Path, objective: str | None = None) -> Profile | None:
@@ -44,7 +47,9 @@ def load_profile(data_dir: Path, objective: str | None = None) -> Profile | None
     try:
         return Profile.from_bytes(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path}: {error}. Calibrate again") from error
+        raise InputError(
+            _("%(path)s: %(cause)s. Calibrate again", path=path, cause=error)
+        ) from error
 
 
 def profile_for(data_dir: Path, source: str) -> Profile | None:
@@ -53,26 +58,18 @@ def profile_for(data_dir: Path, source: str) -> Profile | None:
 
 def save_profile(data_dir: Path, profile: Profile) -> None:
     """Also makes it the one in use."""
-    _replace(_path(data_dir, profile.objective), profile.to_bytes())
+    write_whole(_path(data_dir, profile.objective), profile.to_bytes())
     choose_objective(data_dir, profile.objective)
 
 
 def choose_objective(data_dir: Path, objective: str) -> None:
     path = _path(data_dir, objective)
     if not path.exists():
-        raise InputError(f"the objective {path.stem} has no scale yet: calibrate it first")
-    _replace(path.with_name(_IN_USE), f"{path.stem}\n".encode())
+        raise InputError(
+            _("the objective %(name)s has no scale yet: calibrate it first", name=path.stem)
+        )
+    write_whole(path.with_name(_IN_USE), f"{path.stem}\n".encode())
 
 
 def _path(data_dir: Path, objective: str) -> Path:
     return data_dir / FOLDER / f"{objective_name(objective)}{_SUFFIX}"
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".part")
-    with draft.open("wb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)

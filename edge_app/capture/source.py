@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from calibration.arrays import Pixels
 from calibration.profile import Exposure
+from edge_app.errors import ImageError
 
 
 class CameraError(Exception):
@@ -17,6 +18,14 @@ class CameraHungError(Exception):
     """The camera's driver no longer returns. Only a new process can recover."""
 
 
+class PhotoError(ImageError):
+    """A file in a watched folder that cannot be used."""
+
+    def __init__(self, message: str, name: str, receipt: str) -> None:
+        super().__init__(message)
+        self.name, self.receipt = name, receipt
+
+
 class Origin(Enum):
     CAMERA = auto()
     """The next frame will not wait, so this one may be dropped."""
@@ -24,6 +33,15 @@ class Origin(Enum):
     """Follows on from the last frame, and waits for the analysis."""
     PHOTO = auto()
     """Stands alone, and is always analysed."""
+
+
+class Position(NamedTuple):
+    """Where a frame's top left corner is known to lie, as a scanner's tile's is."""
+
+    space: str
+    """Positions compare only within one, such as a file."""
+    x_um: float
+    y_um: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +54,10 @@ class Frame:
     exposure: Exposure | None = None
     """As the camera reports it, if it does."""
     synthetic: bool = False
+    position: Position | None = None
+    """Of a photo only. Without it, the frame is placed by what it shows."""
+    receipt: str = ""
+    """Of a watched folder's photo: tells it from every other that was ever there."""
 
 
 class FrameSource(Protocol):

@@ -10,6 +10,7 @@ from calibration.profile import Exposure
 from edge_app.capture.images import MAX_PIXELS
 from edge_app.capture.source import CameraError, Frame, Origin
 from edge_app.errors import ImageError
+from edge_app.messages import _
 
 EXTENSIONS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"}
 _USB_SIZE = (2048, 1536)  # the driver answers with its nearest mode
@@ -30,7 +31,9 @@ class VideoFile:
         try:
             self._stream = path.open("rb")  # by name, FFmpeg would take % for a pattern
         except OSError as error:
-            raise ImageError(f"{name}: it cannot be opened ({error.strerror})") from error
+            raise ImageError(
+                _("%(name)s: it cannot be opened (%(cause)s)", name=name, cause=error.strerror)
+            ) from error
         self._capture = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]  # it takes any binary file
         self.frames = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         self._read = 0
@@ -39,7 +42,13 @@ class VideoFile:
         if not 0 < width * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT) <= MAX_PIXELS or width < 0:
             self.close()
             limit = MAX_PIXELS // 10**6
-            raise ImageError(f"{name}: not a readable video of up to {limit} megapixels")
+            raise ImageError(
+                _(
+                    "%(name)s: not a readable video of up to %(limit)s megapixels",
+                    name=name,
+                    limit=limit,
+                )
+            )
 
     def read(self, timeout_s: float) -> Frame:
         if self._ended:
@@ -49,7 +58,14 @@ class VideoFile:
             self._ended = True
             if self._read and self._read >= (1 - _MAX_MISSING) * self.frames - 1:
                 raise EOFError
-            raise ImageError(f"{self._name}: it breaks off at frame {self._read} of {self.frames}")
+            raise ImageError(
+                _(
+                    "%(name)s: it breaks off at frame %(read)s of %(all)s",
+                    name=self._name,
+                    read=self._read,
+                    all=self.frames,
+                )
+            )
         self._read += 1
         time_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
         rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
@@ -67,13 +83,13 @@ class UsbCamera:
         self._number = number
         self._capture = cv2.VideoCapture(number)
         if not self._capture.isOpened():
-            raise CameraError(f"no USB camera number {number}: check its cable")
+            raise CameraError(_("no USB camera number %(number)s: check its cable", number=number))
         self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, _USB_SIZE[0])
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, _USB_SIZE[1])
         self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_AUTOMATIC)
         self._capture.set(cv2.CAP_PROP_AUTO_WB, 1)
-        all(self._capture.grab() for _ in range(_USB_SETTLING_FRAMES))
+        all(self._capture.grab() for _frame in range(_USB_SETTLING_FRAMES))
         self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL)
         self._capture.set(cv2.CAP_PROP_AUTO_WB, 0)
         if exposure:
@@ -85,7 +101,12 @@ class UsbCamera:
         """OpenCV's own timeout of ten seconds applies."""
         whole, bgr = self._capture.read()
         if not whole:
-            raise CameraError(f"USB camera number {self._number} sends nothing: check its cable")
+            raise CameraError(
+                _(
+                    "USB camera number %(number)s sends nothing: check its cable",
+                    number=self._number,
+                )
+            )
         rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
         return Frame(rgb, Origin.CAMERA, time_s=time.monotonic(), exposure=self.exposure)
 

@@ -39,6 +39,11 @@ bundle_option = click.option("--bundle", help="A bundle's folder, zip or shipped
     type=Number(10, 2000, example=133),
     help="The deposit's area. Default: what bare glass bounds, else 1,000 (smear) or 314 (liquid).",
 )
+@click.option(
+    "--label-side",
+    type=click.Choice(["left", "right", "top", "bottom"], case_sensitive=False),
+    help="The side of the pictures towards which the slide's label lies.",
+)
 def screen(
     paths: tuple[Path, ...],
     um_per_px: float,
@@ -46,6 +51,7 @@ def screen(
     bundle: str | None,
     prep: str,
     deposit_mm2: float | None,
+    label_side: str | None,
 ) -> None:
     """Screen one slide from images, folders or a video.
 
@@ -53,6 +59,8 @@ def screen(
     """
     from edge_app.capture.calibrating import checked_profile
     from edge_app.capture.images import printable
+    from edge_app.scan.layout import Side
+    from edge_app.scan.recording import Recorder
     from edge_app.screener import Screener
     from edge_app.slide.result import Preparation
     from edge_app.sweep.files import add_files, gather
@@ -62,8 +70,16 @@ def screen(
     threads = min(os.cpu_count() or 1, _MAX_THREADS, len(files))
     screeners = [Screener.load(bundle) for _ in range(threads)]
     out.mkdir(parents=True, exist_ok=True)
-    sweep = Sweep(screeners[0], profile, Preparation(prep), deposit_mm2, records=None)
-    interrupted = _follow(add_files(sweep, files, screeners), len(files))
+    sweep = Sweep(
+        screeners[0],
+        profile,
+        Preparation(prep),
+        deposit_mm2,
+        more_screeners=screeners[1:],
+        recorder=Recorder(out, fresh=True),
+        label_side=Side(label_side) if label_side else None,
+    )
+    interrupted = _follow(add_files(sweep, files), len(files))
     result = sweep.finish(interrupted)
 
     unreadable = [field for field in result.fields if not field.width_px]
@@ -86,6 +102,7 @@ def demo(out: Path, bundle: str | None) -> None:
     """Sweep a synthetic slide with a simulated microscope, and screen it."""
     from edge_app.capture.simulator import DEMO_SLIDE, Microscope
     from edge_app.capture.source import frames_of
+    from edge_app.scan.recording import Recorder
     from edge_app.screener import Screener
     from edge_app.slide.result import Preparation
     from edge_app.sweep.sweep import Sweep
@@ -93,7 +110,9 @@ def demo(out: Path, bundle: str | None) -> None:
     screener, microscope = Screener.load(bundle), Microscope(DEMO_SLIDE)
     out.mkdir(parents=True, exist_ok=True)
     profile, deposit_mm2 = microscope.profile(), DEMO_SLIDE.deposit_mm2
-    sweep = Sweep(screener, profile, Preparation.LIQUID, deposit_mm2, records=None)
+    sweep = Sweep(
+        screener, profile, Preparation.LIQUID, deposit_mm2, recorder=Recorder(out, fresh=True)
+    )
 
     def steps() -> Generator[float, None, None]:
         for frame in frames_of(microscope):
@@ -131,9 +150,12 @@ def _follow(steps: Generator[float, None, None], total: int) -> bool:
 
 def _publish(result: "SlideResult", title: str, out: Path, interrupted: bool) -> None:
     from edge_app.reports.results import write_results
+    from edge_app.scan.building import build_scan
 
     report = write_results(result, title, out)
-    grade = f" ({result.priority} grade)" if result.priority else ""
+    build_scan(out, result.layout)
+    kind = "grade" if "suspicious_cells" in result.reasons else "priority"
+    grade = f" ({result.priority} {kind})" if result.priority else ""
     click.echo(f"Outcome: {result.outcome}{grade}")
     for sentence in result.sentences:
         click.echo(f"  {sentence}")

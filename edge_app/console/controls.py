@@ -12,6 +12,7 @@ from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
 from calibration.arrays import Pixels
+from edge_app.capture.simulator import Microscope
 from edge_app.errors import InputError
 from edge_app.settings import Settings
 from edge_app.store.database import Store
@@ -33,7 +34,7 @@ class State(StrEnum):
     READY = "ready"
     SCREENING = "screening"
     PAUSED = "paused"
-    """After idling or a restart: waits for known ground, the slide's code, or the finish."""
+    """The slide may have been changed: waits for known ground, the slide's code, or the finish."""
 
 
 class StickState(StrEnum):
@@ -54,6 +55,8 @@ class Why(StrEnum):
     SLIDE_OPEN = "finish the slide on the stage first"
     NO_SLIDE = "no slide is being screened"
     NO_STICK = "plug in one stick first"
+    NO_PHOTO = "take a new photo of it first"
+    SIMULATED = "the simulated microscope needs no calibration"
     BUSY = "the device is busy; try again"
 
 
@@ -95,15 +98,34 @@ class Operations(Protocol):
         A code that was screened before is refused unless `again` is set.
         """
 
-    def finish(self) -> SlideRecord: ...
+    def finish(self, uuid: str | None = None) -> SlideRecord:
+        """Photos that are waiting are examined first. A second call returns the same record.
+
+        With its `uuid`, a page that was left open cannot finish the next woman's slide.
+        """
+
+    def correct_code(self, uuid: str, code: str, by: str = "", again: bool = False) -> SlideRecord:
+        """Of the open slide. As with `start`, a code that was screened before needs `again`."""
+
+    def cancel(self, uuid: str) -> SlideRecord | None:
+        """Forgets the open slide and frees its label, unless it needs review or has a flagged cell.
+
+        Then it is finished as interrupted, and its record is returned.
+        """
 
     def press(self) -> None:
-        """Finishes the open slide, or starts one with the next code of the label sheet."""
+        """Finishes the open slide, or starts one with the next code of the label sheet.
+
+        A slide that then proves to be an earlier one's glass takes that one's code.
+        """
 
     def scan(self, code: str) -> None:
         """Like `start`; giving a repeated code twice in a row stands for `again`."""
 
     def enrol_stick(self) -> None: ...
+
+    def simulator(self) -> Microscope | None:
+        """The simulated microscope, if that is the source."""
 
     def use_objective(self, objective: str) -> None: ...
 

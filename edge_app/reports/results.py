@@ -2,22 +2,28 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from calibration.arrays import Floats
+from edge_app.atomic import replacing
 from edge_app.reports.report import report_page
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, as_text, csv_lines
-from edge_app.slide.result import NOTICE, UNCOUNTED, FieldRecord, SlideResult
+from edge_app.slide.cell_count import CELL, UNCOUNTED, strongest
+from edge_app.slide.result import NOTICE, FieldRecord, Finding, SlideResult
 
 REPORT = "report.html"
 CELLS = "cells.csv"
 RESULT = "result.json"
+STORED = "result.bin"
 FORMAT = 1
 
-_COLUMNS = ("id", "x", "y", "area_um2", "label", "score", "flagged")
-_DIGITS = {"x": 2, "y": 2, "area_um2": 1, "score": 6}
+_COLUMNS = ("id", "x", "y", "area_um2", "label", "score", "flagged", "high_score")
+_CSV_COLUMNS = (*_COLUMNS[:-1], "source", "high_score", "piece", "x_mm", "y_mm")
+_REGIONS = {"groups": "group", "clusters": "cluster", "unexamined": "unexamined"}
+_DIGITS = {"x": 2, "y": 2, "area_um2": 1, "score": 6, "high_score": 6}
 
 
 def result_files(
@@ -28,25 +34,19 @@ def result_files(
 
 
 def write_results(result: SlideResult, title: str, folder: Path) -> Path:
-    """Returns the report's path. While `result.json` exists, all three files are of one slide."""
+    """Returns the report's path. While `result.json` exists, all the files are of one slide."""
     pieces = _pieces(result, report_page(result, title))
-    drafts = {name: folder / f".{name}.part" for name in pieces}
-    try:
-        for name, content in pieces.items():
-            with drafts[name].open("wb") as stream:
+    pieces = {STORED: [result.to_bytes()], **pieces}
+    with ExitStack() as drafts:  # they take their places in reverse, so `result.json` comes last
+        for name, content in reversed(pieces.items()):
+            with drafts.enter_context(replacing(folder / name)).open("wb") as stream:
                 stream.writelines(content)
         (folder / RESULT).unlink(missing_ok=True)
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
     return folder / REPORT
 
 
 def picture_files(result: SlideResult) -> dict[str, bytes]:
-    findings = (*result.gallery, *result.clusters)
-    return {f"cells/{finding.id}.jpg": finding.jpeg for finding in findings} | {
+    return {f"cells/{finding.id}.jpg": finding.jpeg for finding in result.findings} | {
         f"fields/{field}.jpg": jpeg for field, jpeg in result.field_jpegs.items()
     }
 
@@ -60,6 +60,7 @@ def _result_json(result: SlideResult) -> Iterator[bytes]:
         "format": FORMAT,
         "outcome": result.outcome,
         "priority": result.priority,
+        "risk": round(result.risk, 6),
         "reasons": result.sentences,
         "reason_codes": result.reasons,
         "squamous_cells": result.squamous_cells,
@@ -73,16 +74,20 @@ def _result_json(result: SlideResult) -> Iterator[bytes]:
         "bundle": result.bundle,
         "synthetic": result.synthetic,
         "notice": NOTICE,
-        "gallery": [finding.id for finding in result.gallery],
-        "clusters": [
+        "gallery": _gallery_ids(result),
+        "rows": [
             {
-                "field": cluster.field,
-                "x": round(cluster.x, 2),
-                "y": round(cluster.y, 2),
-                "area_um2": round(cluster.area_um2),
+                "kind": row.kind,
+                "total": row.total,
+                "shown": row.shown,
+                "ids": [finding.id for finding in row.findings],
             }
-            for cluster in result.clusters
+            for row in result.rows
         ],
+        **{
+            key: [_region(result, one) for one in result.findings if one.label == label]
+            for key, label in _REGIONS.items()
+        },
     }
     lines = "".join(f" {json.dumps(name)}: {json.dumps(value)},\n" for name, value in head.items())
     yield f'{{\n{lines} "fields": ['.encode()
@@ -102,17 +107,52 @@ def _field(field: FieldRecord) -> dict[str, object]:
     }
 
 
+def _gallery_ids(result: SlideResult) -> list[int]:
+    """A group stands for its highest cells."""
+    ids = ((one.id,) if one.is_cell else one.cells for one in result.shown)
+    return list(dict.fromkeys(number for some in ids for number in some))
+
+
+def _region(result: SlideResult, finding: Finding) -> dict[str, object]:
+    ((piece, x_mm, y_mm),) = _places(result, finding.field, np.array([(finding.x, finding.y)]))
+    scored = {"score": round(finding.score, 6), "cells": finding.cells}
+    return {
+        "id": finding.id,
+        "field": finding.field,
+        "x": round(finding.x, 2),
+        "y": round(finding.y, 2),
+        "area_um2": round(finding.area_um2),
+        **(scored if finding.label == "group" else {}),
+        "piece": piece,
+        "x_mm": x_mm,
+        "y_mm": y_mm,
+    }
+
+
+def _places(result: SlideResult, field: int, points_px: Floats) -> list[tuple[object, ...]]:
+    """The piece of the scan, and x and y in it."""
+    if not (result.layout and (piece := result.layout.piece_of(field))):
+        return [(None, None, None)] * len(points_px)
+    return [(piece, x, y) for x, y in result.layout.place(field, points_px).round(4).tolist()]
+
+
 def _cells_csv(result: SlideResult) -> Iterator[bytes]:
-    """Each distinct cell once, at the first sighting that gave it its highest score."""
-    yield BYTE_ORDER_MARK + f"{','.join(_COLUMNS)},source\r\n".encode()
-    written = np.zeros(result.squamous_cells, np.bool_)
-    for field in result.fields:
+    """Each distinct cell once, with the worst that any sighting showed, where it scored highest."""
+    yield BYTE_ORDER_MARK + f"{','.join(_CSV_COLUMNS)}\r\n".encode()
+    distinct, fields = np.zeros(result.squamous_cells, CELL), np.zeros(result.squamous_cells, int)
+    distinct["score"] = -1
+    for number, field in enumerate(result.fields):
         cells = field.cells[field.cells["id"] != UNCOUNTED]
-        cells = cells[(cells["score"] >= result.scores[cells["id"]]) & ~written[cells["id"]]]
-        cells = cells[np.unique(cells["id"], return_index=True)[1]]
-        written[cells["id"]] = True
-        source = as_text(field.source)
-        yield csv_lines((*row, source) for row in _rows(cells))
+        known = distinct[cells["id"]]
+        fields[cells["id"][cells["score"] > known["score"]]] = number
+        distinct[cells["id"]] = strongest(known, cells)
+    order = np.argsort(fields, kind="stable")
+    ends = np.cumsum(np.bincount(fields, minlength=len(result.fields)))
+    for number, cells in enumerate(np.split(distinct[order], ends)[: len(result.fields)]):
+        source = as_text(result.fields[number].source)
+        places = _places(result, number, np.column_stack([cells["x"], cells["y"]]))
+        rows = zip(_rows(cells), places, strict=True)
+        yield csv_lines((*row[:-1], source, row[-1], *place) for row, place in rows)
 
 
 def _rows(cells: Floats) -> Iterator[tuple[object, ...]]:

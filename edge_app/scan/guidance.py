@@ -11,9 +11,9 @@ from edge_app.errors import InputError
 from edge_app.messages import _
 from edge_app.scan.layout import Layout
 from edge_app.scan.recording import LANDMARKS, SlideLandmarks
-from edge_app.tracking.alignment import align, transform
+from edge_app.tracking.alignment import transform
 from edge_app.tracking.landmarks import find_landmarks
-from edge_app.tracking.view_index import Recall
+from edge_app.tracking.view_index import ViewIndex
 
 _MIN_AGREEING = 8  # fewer could be dust on the camera
 
@@ -39,22 +39,19 @@ class Guide:
             stored = SlideLandmarks.from_bytes((slide_folder / LANDMARKS).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(_("this slide's ground is no longer stored")) from error
-        self._layout, self._landmarks, self._index = layout, stored.by_field, Recall()
-        for field, landmarks in self._landmarks.items():
+        self._layout, self._index = layout, ViewIndex()
+        for field, landmarks in stored.by_field.items():
             self._index.remember(field, landmarks)
 
     def locate(self, rgb: Pixels) -> Fix | None:
         """`None` unless the frame shows this slide, through the objective of its sweep."""
         um_per_px = self._layout.um_per_px
         landmarks = find_landmarks(rgb, um_per_px)
-        upright = [(0, field) for field in self._index.suggest(landmarks)]
-        for way, field in [*upright, *self._index.suggest_turned(landmarks)]:
-            turned, turn = landmarks.turned(way)
-            found = align(turned, self._landmarks[field])
-            if found and found.agreeing >= _MIN_AGREEING:
+        for field, found in self._index.matches(landmarks):
+            if found.agreeing >= _MIN_AGREEING:
                 middle = np.array(landmarks.size_um) / 2
                 probes = np.array([(0, 0), (100, 0), (0, 100)], np.float32)
-                there = transform(transform(middle + probes, turn), found.matrix) / um_per_px
+                there = transform(middle + probes, found.matrix) / um_per_px
                 return Fix(self._layout.piece_of(field), _rigid(self._layout.place(field, there)))
         return None
 

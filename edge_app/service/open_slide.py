@@ -1,174 +1,168 @@
-"""The slide on the stage: its sweep, its copy on disk, and the guard against a second slide."""
+"""The slide on the stage: its sweep, its journal, and whose glass it is."""
 
-import logging
-import math
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from concurrent.futures import wait as wait_for
+from contextlib import suppress
 
-from calibration.profile import Profile
+from edge_app.capture import simulator
+from edge_app.capture.opening import SIMULATED
 from edge_app.capture.source import Frame, Origin
-from edge_app.errors import ImageError
+from edge_app.cases import actions
+from edge_app.errors import InputError
+from edge_app.scan.layout import Side
+from edge_app.scan.recording import Recorder
 from edge_app.screener import Screener
-from edge_app.slide.result import SlideResult
+from edge_app.service.journal import Journal
+from edge_app.service.rescans import EarlierSlides
+from edge_app.settings import Settings
+from edge_app.slide.result import Preparation, SlideResult
+from edge_app.slide.view import Skip
 from edge_app.store import slides
 from edge_app.store.database import Store
 from edge_app.store.slides import SlideRecord
-from edge_app.sweep.progress import Progress
+from edge_app.sweep.guard import Guard
 from edge_app.sweep.sweep import Sweep
 
-log = logging.getLogger(__name__)
-
-_SAVE_EVERY_S = 2  # the most that a power cut takes back
-_SEARCH_EVERY_S = 0.4
-_TRUST_S = 2  # too short to change the slide in
-_PROOF_VIEWS = 10  # more than pulling a slide off the stage can yield
-
-
-class Guard:
-    """Decides whether a frame belongs to the open slide.
-
-    Once alerted, it admits frames only just after stored ground was recognised. Recognising it
-    once is not enough: a slide can lie in view for an hour, and then be swapped.
-    """
-
-    def __init__(self, idle_s: float, now: Callable[[], float]) -> None:
-        self._idle_s = idle_s
-        self._now = now
-        self._views = 0
-        self._alert_until_views: int | None = None
-        self._progress_at = now()
-        self._searched_at = self._recognised_at = -math.inf
-
-    @property
-    def paused(self) -> bool:
-        if self._alert_until_views is None:
-            return self._now() - self._progress_at > self._idle_s
-        return self._now() - self._recognised_at > _TRUST_S
-
-    def alert(self) -> None:
-        self._alert_until_views = self._views + _PROOF_VIEWS
-        self._recognised_at = -math.inf
-
-    def stand_down(self) -> None:
-        self._alert_until_views = None
-        self._progress_at = self._now()
-
-    def count(self, views: int) -> None:
-        """`views` is how many have been analysed so far."""
-        if views > self._views and not self.paused:
-            self._progress_at = self._now()
-            if self._alert_until_views is not None and views >= self._alert_until_views:
-                self.stand_down()
-        self._views = views
-
-    def admits(self, recognises: Callable[[], bool]) -> bool:
-        if self._alert_until_views is None and self.paused:
-            self.alert()
-        if self._alert_until_views and self._now() - self._searched_at >= _SEARCH_EVERY_S:
-            self._searched_at = self._now()
-            if recognises():
-                self._recognised_at = self._now()
-        return not self.paused
+_LEAVING_VIEWS = 10  # more than pulling a slide off the stage can yield
 
 
 class OpenSlide:
+    """Always made from what the store holds, so a new slide and a restart take the same way."""
+
     def __init__(
         self,
         store: Store,
+        settings: Settings,
         record: SlideRecord,
-        sweep: Sweep,
-        guard: Guard,
+        screener: Screener,
+        earlier: EarlierSlides,
         now: Callable[[], float],
     ) -> None:
         self.record = record
-        self.guard = guard
-        self.progress: Progress = sweep.progress()
         self.interrupted = False
         """It was open at a restart, and has not been taken up again."""
-        self._store = store
-        self._sweep = sweep
-        self._now = now
+        self._same_glass: SlideRecord | None = None
+        self._store, self._earlier = store, earlier
+        self._guard = Guard(settings.idle_minutes * 60, now)
+        self._journal = Journal(store, record, now)
+        self.opening = self._journal.opening()
+        is_simulated = settings.source == SIMULATED
+        self._sweep = Sweep(
+            screener,
+            self.opening.profile,
+            record.preparation,
+            simulator.DEPOSIT_MM2 if is_simulated else _deposit_mm2(settings, record),
+            guard=self._guard,
+            recorder=Recorder(store.slide_folder(record.uuid), 2 * settings.reserve_mb),
+            label_side=Side.LEFT if is_simulated else settings.label_side,
+            replayed=self._journal.views(),
+        )
         self._result: SlideResult | None = None
-        # A flush to an SD card can take as long as several frames.
-        self._writer = ThreadPoolExecutor(1, "views")
-        self._writing: Future[None] | None = None
-        self._unsaved: list[bytes] = []
-        self._saved_at = now()
-        guard.count(self.progress.views)
+        self._compared = 0
+        self.progress = self._sweep.progress()
+
+    @property
+    def paused(self) -> bool:
+        return self._guard.paused or self._result is not None
+
+    @property
+    def can_go_on(self) -> bool:
+        return self.opening.can_go_on and self._journal.is_whole
+
+    @property
+    def photos_taken(self) -> set[str]:
+        """The receipts of a watched folder's files that are not for this slide to take."""
+        return {*self.opening.older_photos, *self._journal.receipts}
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.opening.is_guessed and not self.record.code_revision
+
+    @property
+    def began_on_earlier_glass(self) -> bool:
+        """All that it has is a glimpse of another code's slide, and now other ground is shown."""
+        is_changed = self._guard.paused and not (self._guard.alerted or self._guard.is_idle)
+        earlier = self._same_glass
+        is_others = earlier is not None and earlier.code.casefold() != self.record.code.casefold()
+        return is_changed and is_others and not self._is_swept and self._result is None
 
     def offer(self, frame: Frame) -> bool:
-        """False if the frame was not taken, as it may show another slide."""
-        if self._result is not None:
+        """False if the frame must wait. Only a live camera can be steered back to known ground."""
+        if self._guard.is_idle:
+            self.alert()
+        if self._result is not None or (self.paused and frame.origin is not Origin.CAMERA):
             return False
-        # Only a live camera can be steered back to known ground.
-        live = frame.origin is Origin.CAMERA
-        if not self.guard.admits(lambda: live and self._sweep.recognises(frame)):
-            return False
-        self.interrupted = False
-        try:
-            self._sweep.feed(frame)
-        except ImageError as error:
-            self._sweep.unreadable(frame.name, str(error))
+        self._sweep.feed(frame)
         return True
 
-    def unreadable(self, message: str) -> None:
-        self._sweep.unreadable("", message)
+    def leave_out(self, name: str, why: Skip, message: str = "", receipt: str = "") -> None:
+        if self._result is None:
+            self._sweep.leave_out(name, why, message, receipt)
+
+    def alert(self) -> None:
+        if self._result is None:
+            self._sweep.alert()
 
     def resume(self) -> None:
         """The operator gave the slide's code again."""
-        self.guard.stand_down()
-        self.interrupted = False
+        if self._result is None:
+            self._sweep.vouch()
+
+    def rename(self, code: str, by: str) -> SlideRecord:
+        actions.correct_code(self._store, self.record, code, by)
+        self.record = slides.find(self._store, self.record.uuid) or self.record
+        return self.record
 
     def refresh(self) -> None:
-        if self._result is not None:
-            return
-        self.progress = self._sweep.progress()
-        self.guard.count(self.progress.views)
-        idle = self._writing is None or self._writing.done()
-        if idle and self._now() - self._saved_at >= _SAVE_EVERY_S:
-            self._save()
+        if self._result is None:
+            self._note_added()
+            if self._is_swept:
+                with suppress(InputError):  # tried again when the slide is finished
+                    self._take_earlier_code()
+            self.interrupted &= self._guard.alerted
+            self.progress = self._sweep.progress()
+
+    def conclude(self, interrupted: bool = False) -> SlideResult:
+        """Takes no more frames. May be called again, as when the disk has refused the result."""
+        if self._result is None:
+            self.refresh()
+            self._result = self._sweep.finish(self.interrupted or interrupted)
+            self._note_added()
+            self._journal.close()
+        return self._result
 
     def finish(self) -> SlideRecord:
-        """May be called again after the disk has refused it."""
-        if self._result is None:
-            self._save()
-            self._result = self._sweep.finish(interrupted=self.interrupted)
-            self._writer.shutdown()
-        return slides.finish(self._store, self.record.uuid, self._result)
+        result = self.conclude()
+        self._take_earlier_code()
+        finished = slides.finish(self._store, self.record.uuid, result)
+        self._earlier.remember(finished, self._sweep.slide.ground)
+        return finished
 
     def close(self) -> None:
         """Leaves the slide open on disk, for the next start."""
         if self._result is None:
-            self._save()
-            self._writer.shutdown()
             self._sweep.close()
+            self._note_added()
+            self._journal.close()
 
-    def _save(self) -> None:
-        """A batch that failed goes again with the next, so that the stored views have no gap."""
-        if self._writing is not None:
-            wait_for([self._writing])
-            if error := self._writing.exception():
-                log.warning("the open slide could not be saved: %s", error)
-            else:
-                self._unsaved = []
-        self._unsaved = [*self._unsaved, *self._sweep.take_records()]
-        self._saved_at = self._now()
-        self._writing = None
-        if self._unsaved:
-            save = slides.add_views, self._store, self.record, self._unsaved
-            self._writing = self._writer.submit(*save)
+    @property
+    def _is_swept(self) -> bool:
+        """Whether more was seen than a slide shows on its way off the stage."""
+        return self._compared > _LEAVING_VIEWS
+
+    def _take_earlier_code(self) -> None:
+        """A second sweep must not use up the next woman's label."""
+        if self.is_guessed and self._same_glass:
+            self.rename(self._same_glass.code, "papscreen")
+
+    def _note_added(self) -> None:
+        self._journal.append(added.view for added in self._sweep.take_added())
+        ground = self._sweep.slide.ground
+        for landmarks in ground[self._compared :]:
+            if self._same_glass is None and (self.is_guessed or not self._is_swept):
+                self._same_glass = self._earlier.showing(landmarks)
+            self._compared += 1
 
 
-def restored_sweep(
-    store: Store, record: SlideRecord, screener: Screener, deposit_mm2: float | None
-) -> tuple[Sweep, bool]:
-    """The sweep as it was stored, and whether all of it could be read."""
-    preparation = record.preparation
-    try:
-        views = slides.views(store, record)
-        profile = Profile.from_bytes(next(views, b""))
-        return Sweep(screener, profile, preparation, deposit_mm2, views), True
-    except ValueError as error:
-        log.error("what was seen of slide %d is lost: %s", record.seq, error)
-        return Sweep(screener, Profile(um_per_px=1), preparation, deposit_mm2), False
+def _deposit_mm2(settings: Settings, record: SlideRecord) -> float | None:
+    is_liquid = record.preparation is Preparation.LIQUID
+    return settings.deposit.liquid_mm2 if is_liquid else settings.deposit.conventional_mm2

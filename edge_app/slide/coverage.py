@@ -7,6 +7,7 @@ import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask, Pixels
 from edge_app.slide.squares import SQUARE_MM2, SQUARE_UM, Square
+from edge_app.tracking.alignment import bounds, compose, invert, transform, translation
 
 COLOURS = {
     Square.UNSEEN: (58, 63, 74),
@@ -29,46 +30,45 @@ class Extent(NamedTuple):
 
 
 class CoverageMap:
-    """Grows in any direction. Positions are µm, of a view's top left corner."""
+    """Grows in any direction. A pose takes µm in a view to µm on this map."""
 
     def __init__(self) -> None:
+        self.counts = np.zeros(len(Square), np.int64)
+        """Of each kind of square."""
         self._grid = np.zeros((0, 0), np.uint8)
         self._origin = np.zeros(2, np.int64)
         # Both are asked for at every frame, and change only with an analysed one.
         self._drawn: tuple[Pixels, Floats] | None = None
         self._extent: Extent | None = None
 
-    def paint(self, position_um: Floats, squares: Pixels) -> Integers:
-        """Returns the change in the count of each kind of square."""
-        window = self._window(position_um, squares.shape)
-        changed = squares > window
-        gain = _count(squares[changed]) - _count(window[changed])
-        window[changed] = squares[changed]
+    def paint(self, pose: Floats, squares: Pixels) -> Integers:
+        """Returns the change in `counts`."""
+        matrix = _in_squares(pose)
+        first, last = np.rint(bounds((squares.shape[1], len(squares)), matrix)).astype(np.int64)
+        laid = _sampled(squares, compose(invert(matrix), translation(first)), last - first)
+        window = self._window(first, laid.shape)
+        changed = laid > window
+        gain = _count(laid[changed]) - _count(window[changed])
+        window[changed] = laid[changed]
+        self.counts += gain
         self._drawn = self._extent = None
         return gain
 
-    def absorb(self, other: "CoverageMap", shift_um: Floats) -> Integers:
-        """Paints another map onto this one. Returns the change in their joint counts."""
-        if not other._grid.size:
-            return _count(other._grid)
-        return self.paint(other._origin * SQUARE_UM + shift_um, other._grid) - _count(other._grid)
-
-    def read(self, position_um: Floats, shape: tuple[int, ...]) -> Pixels:
-        left, top = (_corner(position_um) - self._origin).tolist()
-        squares = np.zeros(shape, np.uint8)
-        part = self._grid[max(top, 0) : max(top + shape[0], 0)]
-        part = part[:, max(left, 0) : max(left + shape[1], 0)]
-        squares[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
-        return squares
+    def read(self, pose: Floats, shape: tuple[int, ...]) -> Pixels:
+        """The squares under a view, as it sees them."""
+        if not self._grid.size:
+            return np.zeros(shape, np.uint8)
+        matrix = compose(translation(-self._origin), _in_squares(pose))
+        return _sampled(self._grid, matrix, np.array(shape[::-1]))
 
     def picture(self, view: tuple[Floats, tuple[float, float]] | None = None) -> Pixels:
-        """The map in colour, with a view (position and size) outlined."""
+        """The map in colour, with a view (pose and size) outlined."""
         self._drawn = self._drawn or self._draw()
         picture, matrix = self._drawn[0].copy(), self._drawn[1]
         if view:
-            corner = matrix @ (*(view[0] / SQUARE_UM - self._origin), 1)
-            box = np.rint([*corner, *np.multiply(view[1], matrix[0, 0] / SQUARE_UM)]).astype(int)
-            cv2.rectangle(picture, box.tolist(), (255, 255, 255), 2)
+            box = transform(bounds(view[1], view[0]) / SQUARE_UM - self._origin, matrix)
+            first, last = np.rint(box).astype(int).tolist()
+            cv2.rectangle(picture, first, last, (255, 255, 255), 2)
         return picture
 
     def extent(self) -> Extent:
@@ -87,8 +87,7 @@ class CoverageMap:
         small = cv2.warpAffine(self._grid, matrix, size, flags=cv2.INTER_NEAREST)
         return palette.take(small.view(np.uint8), axis=0), matrix
 
-    def _window(self, position_um: Floats, shape: tuple[int, ...]) -> Pixels:
-        corner = _corner(position_um)
+    def _window(self, corner: Integers, shape: tuple[int, ...]) -> Pixels:
         if not self._grid.size:
             self._grid, self._origin = np.zeros(shape, np.uint8), corner
         size = np.array(self._grid.shape[::-1])
@@ -120,8 +119,16 @@ def _extent(coarse: Pixels) -> Extent:
     return Extent(spanned_mm2, np.count_nonzero(within & not_bare) * step_mm2)
 
 
-def _corner(position_um: Floats) -> Integers:
-    return np.asarray(np.rint(position_um / SQUARE_UM), np.int64)
+def _in_squares(pose: Floats) -> Floats:
+    """Moved by whole squares, so that an upright view keeps every one of its own."""
+    return np.column_stack([pose[:, :2], np.rint(pose[:, 2] / SQUARE_UM)])
+
+
+def _sampled(grid: Pixels, matrix: Floats, size: Integers) -> Pixels:
+    """A grid of this width and height, whose squares `matrix` takes into the one given."""
+    centred = compose(translation(np.full(2, -0.5)), compose(matrix, translation(np.full(2, 0.5))))
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(grid, centred, size.clip(1).tolist(), flags=flags)
 
 
 def _count(squares: Pixels) -> Integers:

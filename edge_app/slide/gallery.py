@@ -1,176 +1,186 @@
-"""Keeps pictures of the most suspicious cells, of dense clusters and of some random fields."""
+"""Keeps pictures of what a cytologist should see, and lays them out in rows."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from calibration.arrays import Floats, Pixels
-from edge_app.slide.result import UNCOUNTED, Finding
-from edge_app.slide.view import Anchor, Look, Sight
+from calibration.arrays import Floats
+from edge_app.inference.manifest import Screening
+from edge_app.slide import ranking
+from edge_app.slide.cell_count import UNCOUNTED, CellCount
+from edge_app.slide.pictures import CELL_UM, Pictures, cut_from_field, side_px
+from edge_app.slide.result import Finding, Row, RowKind
+from edge_app.slide.rule import Assessment
+from edge_app.slide.unexamined import Patch
+from edge_app.slide.view import Kind, Picture, View
 
-CELLS = 30
-_CLUSTERS = 6
+MAX_SHOWN_CELLS = 60
+_SHOWN = {RowKind.HIGH_GRADE: 18, RowKind.LOW_GRADE: 12, RowKind.NORMAL: 6}
+_SHOWN_OF_A_KIND = 4  # groups, clusters and patches each, unless the others leave room
+_SHOWN_GROUPS = 8
+_KEPT_OF_A_KIND = 24
 _RANDOM_FIELDS = 5
-_CELL_UM = 80.0
-_MAX_PICTURE_PX = 800
-_FIELD_PX = 1024
 _SHARPER = 0.95  # a smaller gain is within the noise of the blur measure
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    finding: Finding
+    """The best sighting of something."""
+
+    field: int
+    x: float
+    y: float
+    area_um2: float
+    picture: Picture
     field_jpeg: bytes
     flaw: float = 0.0
     """The blur, raised where the view's edge cuts the picture."""
-    place: Anchor | None = None
+    is_whole: bool = True
+    cells: tuple[int, ...] = ()
+
+    def finding(self, **facts: object) -> Finding:
+        place = {"field": self.field, "x": self.x, "y": self.y, "area_um2": self.area_um2}
+        return Finding.model_validate({**place, **dict(self.picture), "cells": self.cells, **facts})
 
 
 class Gallery:
-    """Takes its pictures from the sight, and leaves them in the look for a later replay."""
-
-    def __init__(self) -> None:
-        self._cells: dict[int, _Entry] = {}
-        self._clusters: list[_Entry] = []
+    def __init__(
+        self, counts: Mapping[Kind, CellCount], screening: Screening, um_per_px: float
+    ) -> None:
+        self._counts, self._screening, self._um_per_px = counts, screening, um_per_px
+        self._entries: dict[Kind, dict[int, _Entry]] = {kind: {} for kind in Kind}
+        self._rows: dict[RowKind, list[int]] = {kind: [] for kind in ranking.KEPT}
         self._random: list[tuple[int, int, bytes]] = []
-        self._clusters_seen = 0
-
-    @property
-    def cells(self) -> tuple[Finding, ...]:
-        findings = (entry.finding for entry in self._cells.values())
-        return tuple(sorted(findings, key=lambda finding: (-finding.score, finding.id)))
-
-    @property
-    def clusters(self) -> tuple[Finding, ...]:
-        return tuple(entry.finding for entry in self._clusters)
 
     @property
     def random_fields(self) -> tuple[int, ...]:
         return tuple(sorted(field for _, field, _ in self._random))
 
-    @property
-    def field_jpegs(self) -> dict[int, bytes]:
-        entries = [*self._cells.values(), *self._clusters]
-        return {field: jpeg for _, field, jpeg in self._random} | {
-            entry.finding.field: entry.field_jpeg for entry in entries
-        }
+    def leading(self, count: int) -> tuple[Finding, ...]:
+        """The first cells, for the operator to watch."""
+        kinds = (RowKind.HIGH_GRADE, RowKind.LOW_GRADE, RowKind.BORDERLINE)
+        ids = [number for kind in kinds for number in self._pictured(self._rows[kind])]
+        return tuple(self._finding(Kind.CELLS, number) for number in ids[:count])
 
-    def offer_cells(
-        self, field: int, look: Look, sight: Sight | None, census: Floats, um_per_px: float
+    def offer(
+        self, field: int, view: View, numbered: Mapping[Kind, Floats], pictures: Pictures
     ) -> None:
-        ids = look.record.cells["id"]
-        rows = np.flatnonzero(ids != UNCOUNTED)
-        rivals = sorted({*self._cells, *ids[rows].tolist()})
-        best = np.argsort(-census["score"][rivals], kind="stable")[:CELLS]
-        chosen = {rivals[index] for index in best}
-        self._cells = {number: self._cells[number] for number in chosen & self._cells.keys()}
-        for row in (row for row in rows.tolist() if ids[row] in chosen):
-            number, flaw = int(ids[row]), _flaw(look, row, um_per_px)
-            entry = self._cells.get(number)
-            if entry is None or flaw < _SHARPER * entry.flaw:
-                entry = _Entry(_finding(look, sight, row, field), _field_jpeg(look, sight), flaw)
-            cell = census[number]
-            verdict: dict[str, Any] = {
-                name: cell[name].item() for name in ("id", "score", "flagged")
-            }
-            finding = entry.finding.model_copy(update=verdict | {"label": cell["label"].decode()})
-            self._cells[number] = replace(entry, finding=finding)
+        """`numbered` are the view's sightings with their ids, which the counts have taken in."""
+        for kind, sightings in numbered.items():
+            rows = {number: row for row, number in enumerate(sightings["id"].tolist())}
+            rows.pop(UNCOUNTED, None)
+            if not rows:
+                continue
+            cuts, entries = self._cuts(view, sightings), self._entries[kind]
+            chosen = self._choose(kind, field, {number: cuts[row] for number, row in rows.items()})
+            self._entries[kind] = entries = {n: entries[n] for n in chosen if n in entries}
+            for number in (number for number in chosen if number in rows):
+                row = rows[number]
+                flaw = (view.blur_um + 0.1) * (1 + 2 * cuts[row])
+                if number in entries and flaw >= _SHARPER * entries[number].flaw:
+                    continue
+                if (picture := pictures.of(kind, row)) and (jpeg := pictures.field()):
+                    x, y, area = sightings[["x", "y", "area_um2"]][row].tolist()
+                    own = list(view.members[row]) if kind is Kind.GROUPS else []
+                    cells = tuple(n for n in numbered[Kind.CELLS]["id"][own].tolist() if n >= 0)
+                    entries[number] = _Entry(
+                        field, x, y, area, picture, jpeg, flaw, not cuts[row], cells
+                    )
 
-    def offer_cluster(
-        self,
-        field: int,
-        look: Look,
-        sight: Sight | None,
-        index: int,
-        place: Anchor,
-        distance_um: Callable[[Anchor, Anchor], float],
-    ) -> None:
-        """Keeps the largest clusters, and of two sightings of one the larger."""
-        area = look.clusters[index].area_um2
-        reach = max(_CELL_UM, np.sqrt(area))
-        same = [e for e in self._clusters if e.place and distance_um(e.place, place) < reach]
-        rivals = same or self._clusters[_CLUSTERS - 1 :]
-        if any(entry.finding.area_um2 >= area for entry in rivals):
-            return
-        self._clusters_seen += 1
-        finding = _finding(look, sight, -1 - index, field)
-        finding = finding.model_copy(update={"id": -self._clusters_seen})
-        kept = [entry for entry in self._clusters if all(entry is not rival for rival in rivals)]
-        kept.append(_Entry(finding, _field_jpeg(look, sight), place=place))
-        self._clusters = sorted(kept, key=lambda entry: -entry.finding.area_um2)
-
-    def offer_field(self, field: int, look: Look, sight: Sight | None) -> None:
+    def offer_field(self, field: int, view: View, pictures: Pictures) -> None:
         """Every field has the same chance, whatever its scores, and a replay draws the same."""
-        lot = zlib.crc32(look.record.cells["x"].tobytes())
-        if len(self._random) < _RANDOM_FIELDS or lot < self._random[-1][0]:
-            self._random = sorted([*self._random, (lot, field, _field_jpeg(look, sight))])
-            del self._random[_RANDOM_FIELDS:]
+        lot = zlib.crc32(view.cells["x"].tobytes())
+        is_drawn = len(self._random) < _RANDOM_FIELDS or lot < self._random[-1][0]
+        if is_drawn and (jpeg := pictures.field()):
+            self._random = sorted([*self._random, (lot, field, jpeg)])[:_RANDOM_FIELDS]
+
+    def rows(self, assessment: Assessment, patches: Sequence[Patch]) -> tuple[Row, ...]:
+        """What decides comes first in its row."""
+        groups = self._groups_row(assessment, patches)
+        room = MAX_SHOWN_CELLS - sum(len(group.cells) for group in groups.findings[: groups.shown])
+        belongs = ranking.members(self._counts[Kind.CELLS].rows, self._screening)
+        rows = {RowKind.GROUPS: groups}
+        for kind in (*_SHOWN, RowKind.BORDERLINE):
+            ids = sorted(self._pictured(self._rows[kind]), key=lambda n: n not in assessment.cells)
+            findings = [self._finding(Kind.CELLS, n, decides=n in assessment.cells) for n in ids]
+            shown = min(_SHOWN.get(kind, room), len(ids))
+            room -= shown
+            total = int(belongs[kind].sum())
+            rows[kind] = Row(kind=kind, total=total, shown=shown, findings=tuple(findings))
+        return tuple(rows[kind] for kind in RowKind if rows[kind].findings)
+
+    def field_jpegs(self, rows: Iterable[Row], patches: Iterable[Patch]) -> dict[int, bytes]:
+        jpegs = {e.field: e.field_jpeg for kind in self._entries.values() for e in kind.values()}
+        jpegs |= {patch.gap.field: patch.gap.field_jpeg or b"" for patch in patches}
+        shown = {one.field: jpegs[one.field] for row in rows for one in row.findings[: row.shown]}
+        return {field: jpeg for _, field, jpeg in self._random} | shown
+
+    def _choose(self, kind: Kind, field: int, cuts: Mapping[int, float]) -> list[int]:
+        """The ids to keep, of those kept so far and those in this view."""
+        entries = self._entries[kind]
+        ids = sorted({*entries, *cuts})
+        rivals = self._counts[kind].rows[ids]
+        if kind is not Kind.CELLS:
+            return _best(rivals[rivals["flagged"]], kind)
+        fields = np.array([entries[n].field if n in entries else field for n in ids])
+        is_whole = np.array([entries[n].is_whole if n in entries else not cuts[n] for n in ids])
+        self._rows = ranking.ranked(rivals, fields, is_whole, self._screening)
+        return [number for row in self._rows.values() for number in row]
+
+    def _groups_row(self, assessment: Assessment, patches: Sequence[Patch]) -> Row:
+        groups, clusters = (
+            _best(self._counts[kind].rows[sorted(self._entries[kind])], kind)
+            for kind in (Kind.GROUPS, Kind.CLUSTERS)
+        )
+        pictured = [patch for patch in patches if patch.gap.field_jpeg][:_KEPT_OF_A_KIND]
+        kinds = [
+            [self._finding(Kind.GROUPS, n, decides=n in assessment.groups) for n in groups],
+            [self._finding(Kind.CLUSTERS, n) for n in clusters],
+            [self._patch_finding(patch) for patch in pictured],
+        ]
+        # Each kind is a reason for review of its own, so none may crowd another out.
+        counts = [max(_SHOWN_OF_A_KIND, len(assessment.groups)), *[_SHOWN_OF_A_KIND] * 2]
+        first = [one for kind, count in zip(kinds, counts, strict=True) for one in kind[:count]]
+        rest = [one for kind, count in zip(kinds, counts, strict=True) for one in kind[count:]]
+        shown = min(max(len(first), _SHOWN_GROUPS), len(first) + len(rest))
+        findings = []
+        for rank, one in enumerate([*first, *rest]):
+            decides = one.decides or (rank < shown and one.label != "group")
+            findings.append(one.model_copy(update={"id": -1 - rank, "decides": decides}))
+        total = self._counts[Kind.GROUPS].flagged + self._counts[Kind.CLUSTERS].flagged
+        return Row(
+            kind=RowKind.GROUPS, total=total + len(patches), shown=shown, findings=tuple(findings)
+        )
+
+    def _finding(self, kind: Kind, number: int, decides: bool = False) -> Finding:
+        row = self._counts[kind].rows[number]
+        facts = {name: row[name].item() for name in ("id", "score", "high_score", "flagged")}
+        entry = self._entries[kind][number]
+        return entry.finding(label=row["label"].decode(), decides=decides, **facts)
+
+    def _patch_finding(self, patch: Patch) -> Finding:
+        gap, (x, y) = patch.gap, (patch.point_um / self._um_per_px).tolist()
+        width_px = round(gap.landmarks.size_um[0] / self._um_per_px)
+        side = side_px(min(patch.area_um2, 3 * CELL_UM**2), self._um_per_px)
+        picture = cut_from_field(gap.field_jpeg or b"", width_px, x, y, side)
+        entry = _Entry(gap.field, x, y, patch.area_um2, picture, b"")
+        return entry.finding(id=-1, label="unexamined", score=0.0, flagged=False)
+
+    def _pictured(self, ids: Iterable[int]) -> list[int]:
+        return [number for number in ids if number in self._entries[Kind.CELLS]]
+
+    def _cuts(self, view: View, sightings: Floats) -> list[float]:
+        """From 0 to 1: how much of each one's picture would lie beyond the view's edge."""
+        x, y = sightings["x"], sightings["y"]
+        edge_px = np.minimum(np.minimum(x, view.width_px - x), np.minimum(y, view.height_px - y))
+        cuts: list[float] = (1 - 2 * edge_px * self._um_per_px / CELL_UM).clip(0).tolist()
+        return cuts
 
 
-def _flaw(look: Look, row: int, um_per_px: float) -> float:
-    x, y = look.record.cells[["x", "y"]][row].tolist()
-    edge_um = min(x, y, look.record.width_px - x, look.record.height_px - y) * um_per_px
-    cut = max(0.0, 1 - 2 * edge_um / _CELL_UM)
-    return float((look.blur_um + 0.1) * (1 + 2 * cut))
-
-
-def _finding(look: Look, sight: Sight | None, key: int, field: int) -> Finding:
-    if key not in look.findings:
-        look.findings[key] = _photograph(_needed(sight), key, field)
-    return look.findings[key]
-
-
-def _field_jpeg(look: Look, sight: Sight | None) -> bytes:
-    if not look.field_jpegs:
-        rgb = _needed(sight).rgb
-        while max(rgb.shape) > 1.5 * _FIELD_PX and min(rgb.shape[:2]) > 1:
-            rgb = cv2.resize(
-                rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2), None, 0, 0, cv2.INTER_AREA
-            )
-        scale = min(1, _FIELD_PX / max(rgb.shape))
-        size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
-        look.field_jpegs.append(_jpeg(cv2.resize(rgb, size), [cv2.IMWRITE_JPEG_QUALITY, 70]))
-    return look.field_jpegs[0]
-
-
-def _needed(sight: Sight | None) -> Sight:
-    if sight is None:
-        raise ValueError("a stored view lacks a picture that the gallery needs")
-    return sight
-
-
-def _photograph(sight: Sight, key: int, field: int) -> Finding:
-    if key >= 0:
-        cell = sight.field.cells[key]
-        x, y, area, side_um, outline = cell.x, cell.y, cell.area_um2, _CELL_UM, cell.outline
-    else:
-        cluster = sight.field.clusters[-1 - key]
-        x, y, area, outline = cluster.x, cluster.y, cluster.area_um2, np.empty((0, 2))
-        side_um = _CELL_UM + 1.5 * np.sqrt(area)
-    side = min(round(side_um / sight.field.um_per_px), _MAX_PICTURE_PX)
-    left, top = round(x - side / 2), round(y - side / 2)
-    picture = np.full((side, side, 3), 255, np.uint8)
-    part = sight.rgb[max(top, 0) : top + side, max(left, 0) : left + side]
-    picture[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
-    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    return Finding(
-        id=key,
-        field=field,
-        x=x,
-        y=y,
-        area_um2=area,
-        label="cluster",
-        score=0.0,
-        flagged=False,
-        jpeg=_jpeg(picture, [cv2.IMWRITE_JPEG_QUALITY, 93, *full_colour]),
-        side_px=side,
-        outline=(np.asarray(outline, float) - (left, top)).round(1).tolist(),
-    )
-
-
-def _jpeg(rgb: Pixels, settings: list[int]) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
+def _best(rows: Floats, kind: Kind) -> list[int]:
+    """The ids of the highest groups, or of the largest clusters."""
+    key = rows["score" if kind is Kind.GROUPS else "area_um2"]
+    ids: list[int] = rows["id"][np.argsort(-key, kind="stable")[:_KEPT_OF_A_KIND]].tolist()
+    return ids

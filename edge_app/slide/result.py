@@ -3,9 +3,13 @@
 from enum import StrEnum
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
-from calibration.stored import Array, Part, Stored
+from calibration.arrays import Mask
+from calibration.stored import Array, Json, Part, Stored
+from edge_app.scan.layout import Layout
+from edge_app.slide import format1
+from edge_app.slide.cell_count import CELL
 from edge_app.slide.rule import Priority
 
 NOTICE = (
@@ -14,20 +18,6 @@ NOTICE = (
 )
 MIN_COVERAGE = 0.8
 MAX_OBSCURED = 0.75  # Bethesda
-
-CELL = np.dtype(
-    [
-        ("x", "<f4"),
-        ("y", "<f4"),
-        ("area_um2", "<f4"),
-        ("label", "S8"),
-        ("score", "<f4"),
-        ("flagged", "?"),
-        ("leans_high", "?"),
-        ("id", "<i4"),  # shared by all sightings of a cell; UNCOUNTED if it is not in the count
-    ]
-)
-UNCOUNTED = -1
 
 
 class Outcome(StrEnum):
@@ -38,6 +28,8 @@ class Outcome(StrEnum):
 
 class Reason(StrEnum):
     SUSPICIOUS_CELLS = "suspicious_cells"
+    THICK_GROUPS = "thick_groups"
+    NOT_RETAKEN = "not_retaken"
     WRONG_SCALE = "wrong_scale"
     WRONG_STAIN = "wrong_stain"
     MANY_DISCARDED = "many_discarded"
@@ -48,11 +40,22 @@ class Reason(StrEnum):
     OBSCURED = "obscured"
     DIM_LAMP = "dim_lamp"
     UNREADABLE = "unreadable"
+    PHOTOS_WAITING = "photos_waiting"
+    UNRECOGNISED = "unrecognised"
+    UNREAD = "unread"
     INTERRUPTED = "interrupted"
 
 
+REVIEW_REASONS = frozenset({Reason.SUSPICIOUS_CELLS, Reason.THICK_GROUPS, Reason.NOT_RETAKEN})
+"""These send a slide to a person. Any other only keeps it from being clear."""
+
 _SENTENCES = {
-    Reason.SUSPICIOUS_CELLS: "Too many suspicious cells to call a slide of this size normal.",
+    Reason.SUSPICIOUS_CELLS: "Suspicious cells were found.",
+    Reason.THICK_GROUPS: "Thick groups of cells could not be judged. A person must look at them.",
+    Reason.NOT_RETAKEN: (
+        "Some material was blurred or badly seen, and was not taken again. "
+        "A person must look at it."
+    ),
     Reason.WRONG_SCALE: "Wrong scale: nuclei have the wrong size. Check the objective.",
     Reason.WRONG_STAIN: "Wrong stain: most fields do not look like a Pap stain.",
     Reason.MANY_DISCARDED: "An unusual share of nuclei was discarded as not epithelial.",
@@ -65,7 +68,12 @@ _SENTENCES = {
     Reason.POOR_IMAGES: "Many fields were blank, badly lit, noisy, grey or too small.",
     Reason.OBSCURED: "Obscured: {obscured:.0%} of the material is too thick or dark to analyse.",
     Reason.DIM_LAMP: "The lamp was much dimmer than at calibration.",
-    Reason.UNREADABLE: "Some images could not be read.",
+    Reason.UNREADABLE: "Some files could not be read, or are of an unknown type.",
+    Reason.PHOTOS_WAITING: "Some photos were still waiting, and were not examined.",
+    Reason.UNRECOGNISED: (
+        "Some of what was shown could not be tied to this slide. It may be another slide."
+    ),
+    Reason.UNREAD: "There were too many doubtful cells to give each its second reading.",
     Reason.INTERRUPTED: "Interrupted: screening stopped before the slide was finished.",
 }
 
@@ -86,29 +94,64 @@ class Preparation(StrEnum):
 
 
 class Finding(Part):
-    """A cell or a dense cluster in the gallery, at the centre of a square picture."""
+    """Something in the gallery, at the centre of a square picture."""
 
     id: int
-    """The cell's number in cells.csv. Clusters count down from -1."""
+    """A cell's number in cells.csv. What is no single cell counts down from -1."""
     field: int
-    """An index into `SlideResult.fields`, and a key of `SlideResult.field_jpegs`."""
+    """An index into `SlideResult.fields`."""
     x: float
     y: float
+    """In pixels of that field."""
     area_um2: float
     label: str
+    """A cell's Bethesda class, or else `group`, `cluster` or `unexamined`."""
     score: float
+    high_score: float = 0.0
     flagged: bool
+    decides: bool = False
+    """It is part of what set the outcome or the priority."""
+    cells: tuple[int, ...] = ()
+    """The ids of a group's three highest cells."""
     jpeg: bytes
-    """At the camera's own resolution, with nothing drawn on it."""
+    """At the camera's own scale, with nothing drawn on it."""
     side_px: int
     outline: tuple[tuple[float, float], ...] = ()
     """In pixels of the picture."""
 
+    @property
+    def is_cell(self) -> bool:
+        return self.id >= 0
+
+
+class RowKind(StrEnum):
+    """In the gallery's order."""
+
+    HIGH_GRADE = "high_grade"
+    GROUPS = "groups"
+    """Flagged groups, thick clusters, and material that could not be examined."""
+    LOW_GRADE = "low_grade"
+    BORDERLINE = "borderline"
+    """The highest of the cells that are not flagged: a quiet slide shows its worst too."""
+    NORMAL = "normal"
+    """Plain cells, drawn by lot, to compare with."""
+
+
+class Row(Part):
+    kind: RowKind
+    total: int
+    """How many the slide has of this kind."""
+    shown: int
+    """So many of `findings` are shown at first. All that decide are among them."""
+    findings: tuple[Finding, ...]
+
 
 class FieldRecord(Part):
+    """What a result keeps of one view."""
+
     source: str
     reason: str | None = None
-    """Why the field was rejected or could not be read."""
+    """Why it was not examined."""
     width_px: int = 0
     height_px: int = 0
     cells: Array = np.empty(0, CELL)
@@ -148,27 +191,58 @@ class Tally(Part):
 
 
 class SlideResult(Tally, Stored):
+    format: int = 2
     outcome: Outcome
     priority: Priority | None
+    risk: float = Field(ge=0, le=1)
+    """Slides are ordered by it. A review has at least `rule.LOW_RISK`, and no other slide has."""
     reasons: tuple[Reason, ...]
     class_counts: dict[str, int]
     um_per_px: float
     bundle: str
     synthetic: bool
-    gallery: tuple[Finding, ...]
-    """The most suspicious first."""
-    clusters: tuple[Finding, ...]
+    rows: tuple[Row, ...]
+    """The gallery. Empty rows are left out, and no cell is in two."""
     random_fields: tuple[int, ...]
     field_jpegs: dict[int, bytes]
-    """Reduced pictures of the random fields and of every finding's field."""
+    """Reduced pictures of the random fields, and of those whose findings are shown at first."""
     map_png: bytes
     mapped_views: int = 0
-    """The map shows the largest group of views that overlap or were tracked: this many."""
+    """The map shows the largest island, which has this many."""
     fields: tuple[FieldRecord, ...]
+    layout: Layout | None = None
+    """Where the fields lie in the scan. Results of format 1 have none."""
     scores: Array
-    """Of each distinct cell, as the slide rule saw them."""
-    leans_high: Array
-    """Likewise."""
+    high_scores: Array
+    """Both by the id of each distinct cell, as the slide rule saw them."""
+    group_scores: Array
+
+    @classmethod
+    def upgraded(cls, older: Json) -> Json:
+        return format1.upgraded_result(older)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """All that have a picture."""
+        return tuple(finding for row in self.rows for finding in row.findings)
+
+    @property
+    def shown(self) -> tuple[Finding, ...]:
+        return tuple(finding for row in self.rows for finding in row.findings[: row.shown])
+
+    @property
+    def gallery(self) -> tuple[Finding, ...]:
+        """The single cells that are shown at first."""
+        return tuple(finding for finding in self.shown if finding.is_cell)
+
+    @property
+    def clusters(self) -> tuple[Finding, ...]:
+        """What else is shown at first."""
+        return tuple(finding for finding in self.shown if not finding.is_cell)
+
+    @property
+    def leans_high(self) -> Mask:
+        return np.asarray(2 * self.high_scores > self.scores)
 
     @property
     def sentences(self) -> list[str]:

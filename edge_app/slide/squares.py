@@ -5,15 +5,20 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from calibration.arrays import Mask, Pixels
-from edge_app.field import Field, Ground
+from calibration.arrays import Floats, Mask, Pixels
+from edge_app.field import Ground
 
 SQUARE_UM = 20.0
 SQUARE_MM2 = (SQUARE_UM / 1000) ** 2
+STAINED = 30
+"""The darkness, out of 255, from which a square holds material."""
+
 _DEPOSIT_REACH_UM = 50.0  # glass further than this outside a view's nuclei is not deposit
 _UNNOTICED_OVERLAP = 0.05  # of a side: too few landmarks lie in it to align on
-_STAINED_BELOW = 0.85  # of the brightest glass
 _MAX_STAINED = 0.1  # of a view of bare glass, which has its specks
+_SAMPLES = 4  # along the side of a square
+_MIN_LIGHT = 12  # grey levels: in less, nothing can be made out
+_GLASS_REACH = 15  # squares
 
 
 class Square(IntEnum):
@@ -36,42 +41,55 @@ _FROM_GROUND = {
 
 
 def stretch(grid: Pixels | Mask, size_um: tuple[float, float]) -> Pixels:
-    """Any grid over a view, as squares. Rounds rather down, so as not to gain area."""
-    size = [max(int(side / SQUARE_UM + 0.25), 1) for side in size_um]
-    return cv2.resize(grid.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    """Any grid over a view, as squares."""
+    return cv2.resize(grid.astype(np.uint8), _across(size_um), None, 0, 0, cv2.INTER_NEAREST_EXACT)
 
 
-def squares_of(field: Field, rgb: Pixels, visible: Mask | None) -> Pixels:
-    size_um = (field.width_px * field.um_per_px, field.height_px * field.um_per_px)
-    table = np.array([_FROM_GROUND[ground] for ground in Ground], np.uint8)
-    squares = table[stretch(field.ground, size_um)]
-    if field.cells:
-        squares[(squares == Square.BARE) & _among_cells(field, squares.shape)] = Square.COVERED
-    elif _is_glass(rgb):
+def darkness_of(rgb: Pixels, size_um: tuple[float, float]) -> Pixels:
+    """The share of the light that each square takes away, out of 255, in its darkest colour."""
+    columns, rows = _across(size_um)
+    samples = cv2.resize(rgb, (_SAMPLES * columns, _SAMPLES * rows))
+    light = cv2.resize(samples, (columns, rows), interpolation=cv2.INTER_AREA)
+    white = np.percentile(samples[::2, ::2], 98, axis=(0, 1))
+    if white.max() < _MIN_LIGHT:
+        return np.zeros((rows, columns), np.uint8)
+    # Uncorrected light falls off towards the corners, so the glass nearby counts for more.
+    nearby = cv2.dilate(light, np.ones((_GLASS_REACH, _GLASS_REACH), np.uint8))
+    glass = np.clip(nearby, 0.75 * white, white).clip(1)
+    return np.asarray(255 * (1 - (light / glass).min(axis=2)).clip(0), np.uint8)
+
+
+def squares_of(
+    ground: Pixels, nuclei_um: Floats, darkness: Pixels, size_um: tuple[float, float]
+) -> Pixels:
+    """From the screener's `Ground`, which does not know glass among cells from glass outside."""
+    table = np.array([_FROM_GROUND[kind] for kind in Ground], np.uint8)
+    squares = table[stretch(ground, size_um)]
+    if len(nuclei_um):
+        squares[(squares == Square.BARE) & _among(nuclei_um, squares.shape)] = Square.COVERED
+    elif (darkness >= STAINED).mean() <= _MAX_STAINED:
         squares[squares == Square.COVERED] = Square.BARE
     else:
         # Ink, blood or cells far out of focus: nothing was analysed, and the deposit may go on.
         squares[squares != Square.OBSCURED] = Square.UNUSABLE
-    if visible is not None:
-        squares[stretch(visible, size_um) == 0] = Square.UNSEEN
     return np.asarray(squares)
 
 
-def trim_rim(squares: Pixels) -> None:
-    """Takes off the strips that a photograph may share with its neighbours unnoticed."""
-    rows, columns = (round(_UNNOTICED_OVERLAP * side) for side in squares.shape)
-    squares[len(squares) - rows :] = squares[:, squares.shape[1] - columns :] = Square.UNSEEN
+def without_rim(squares: Pixels) -> Pixels:
+    """Less the strips that a photograph may share with its neighbours unnoticed."""
+    rows, columns = (side - round(_UNNOTICED_OVERLAP * side) for side in squares.shape)
+    trimmed = np.zeros_like(squares)
+    trimmed[:rows, :columns] = squares[:rows, :columns]
+    return trimmed
 
 
-def _among_cells(field: Field, shape: tuple[int, ...]) -> Mask:
-    cells = np.array([(cell.x, cell.y) for cell in field.cells]) * field.um_per_px / SQUARE_UM
-    hull, deposit = cv2.convexHull(cells.astype(np.int32)), np.zeros(shape, np.uint8)
-    cv2.fillConvexPoly(deposit, hull, (1,))
+def _across(size_um: tuple[float, float]) -> list[int]:
+    """Columns and rows. Rounds rather down, so as not to gain area."""
+    return [max(int(side / SQUARE_UM + 0.25), 1) for side in size_um]
+
+
+def _among(nuclei_um: Floats, shape: tuple[int, ...]) -> Mask:
+    hull = cv2.convexHull((nuclei_um / SQUARE_UM).astype(np.int32))
+    deposit = cv2.fillConvexPoly(np.zeros(shape, np.uint8), hull, (1,))
     cv2.polylines(deposit, [hull], True, (1,), int(2 * _DEPOSIT_REACH_UM / SQUARE_UM) - 1)
-    return deposit > 0
-
-
-def _is_glass(rgb: Pixels) -> bool:
-    step = max(max(rgb.shape) // 128, 1)
-    green = cv2.blur(rgb[::step, ::step, 1].copy(), (3, 3))
-    return bool((green < _STAINED_BELOW * np.percentile(green, 98)).mean() <= _MAX_STAINED)
+    return np.asarray(deposit > 0)

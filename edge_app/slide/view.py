@@ -1,116 +1,124 @@
-"""One analysed view, reduced to what the slide needs. A slide is rebuilt from these."""
+"""One analysed frame, reduced to what the slide needs. A slide is rebuilt from these."""
 
-from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-import pydantic
+from pydantic import Field
 
-from calibration.arrays import Floats, Pixels
-from calibration.flat import FlatField
-from calibration.stored import Array, Stored
-from edge_app.capture.source import Frame, Origin
-from edge_app.errors import ImageError
-from edge_app.field import Cluster, Field, Rejection
-from edge_app.screener import Screener
-from edge_app.slide.result import CELL, UNCOUNTED, FieldRecord, Finding
-from edge_app.slide.squares import squares_of, trim_rim
-from edge_app.tracking.landmarks import Landmarks, find_landmarks
+from calibration.arrays import Floats
+from calibration.stored import Array, Json, Part, Stored
+from edge_app.capture.source import Position
+from edge_app.field import Rejection
+from edge_app.slide import format1
+from edge_app.slide.cell_count import CELL
+from edge_app.tracking.alignment import compose, translation
+from edge_app.tracking.landmarks import Landmarks
 
 
 class Anchor(NamedTuple):
-    """A position, as an offset from a stored view: it holds when maps are joined."""
+    """A place, given by a view on the map and not by the map: it holds when islands are joined."""
 
-    view: int
-    x_um: float
-    y_um: float
+    field: int
+    """That view's number among the slide's fields."""
+    way: tuple[float, ...] = (1, 0, 0, 0, 1, 0)
+    """The rows of the 2 × 3 matrix from µm in the anchored view to µm in that one."""
+
+    @classmethod
+    def of(cls, field: int, matrix: Floats) -> "Anchor":
+        return cls(field, tuple(matrix.ravel().tolist()))
+
+    @property
+    def matrix(self) -> Floats:
+        return np.array(self.way, float).reshape(2, 3)
 
     def moved(self, shift_um: Floats) -> "Anchor":
-        return Anchor(self.view, self.x_um + float(shift_um[0]), self.y_um + float(shift_um[1]))
+        return Anchor.of(self.field, compose(self.matrix, translation(shift_um)))
 
 
-class Look(Stored):
-    record: FieldRecord
+class Skip(StrEnum):
+    """Why an input was left out, when it is not the screener that rejected it."""
+
+    UNREADABLE = "unreadable"
+    WAITING = "still waiting when the slide was finished"
+    TOO_FAST = "moved past before it could be analysed"
+    UNRECOGNISED = "not recognised as part of this slide"
+
+
+class Kind(StrEnum):
+    """The three things that are counted, each named as in `View`."""
+
+    CELLS = "cells"
+    GROUPS = "groups"
+    CLUSTERS = "clusters"
+
+
+class Picture(Part):
+    jpeg: bytes
+    side_px: int = 0
+    outline: tuple[tuple[float, float], ...] = ()
+
+
+class View(Stored):
+    """Every input becomes one, also an input that could not be examined. It never changes."""
+
+    format: int = 2
+    source: str
+    receipt: str = ""
+    """Names the file in a watched folder, so that a restart knows it as taken."""
+    width_px: int = 0
+    height_px: int = 0
     rejection: Rejection | None = None
-    landmarks: Landmarks | None = None
-    """Only an accepted view has them."""
+    skipped: Skip | None = None
+    message: str = ""
+
+    cells: Array = np.empty(0, CELL)
+    groups: Array = np.empty(0, CELL)
+    clusters: Array = np.empty(0, CELL)
+    members: tuple[tuple[int, ...], ...] = ()
+    """For each group, the rows of its highest cells."""
+    dust: tuple[int, ...] = ()
+    """The rows of the cells that are specks on the camera."""
     squares: Array = np.zeros((0, 0), np.uint8)
-    clusters: tuple[Cluster, ...] = ()
+    unjudged: Array = np.zeros((0, 0), np.uint8)
+    """For each square, how dark the material is that could not be examined there; else 0."""
+
     blur_um: float = 0.0
     discarded: int = 0
+    second_readings: int = 0
+    unread: int = 0
     dim: bool = False
     synthetic: bool = False
+
+    landmarks: Landmarks | None = None
+    position: Position | None = None
+    """Where the view is known to lie."""
     guess: Anchor | None = None
-    """Where tracking puts the view."""
+    """Where tracking puts it."""
     adrift: bool = False
-    """A frame that matched neither neighbour. It may repeat any ground, so it covers none."""
+    """A frame that matched none before it. It may repeat any ground, so it covers none."""
     photo: bool = False
     """Taken on purpose, as opposed to picked from a stream of frames."""
-    findings: dict[int, Finding] = pydantic.Field(default_factory=dict)
-    """The pictures that the gallery took, by row of the record's cells; clusters from -1 down."""
-    field_jpegs: list[bytes] = pydantic.Field(default_factory=list)
-    """The whole view, once the gallery has wanted it."""
 
+    pictures: dict[str, Picture] = Field(default_factory=dict)
+    """What the gallery took from the pixels, since a view that is replayed from disk has none."""
 
-@dataclass(frozen=True, slots=True)
-class Sight:
-    """A look while its pixels are still at hand."""
+    @classmethod
+    def upgraded(cls, older: Json) -> Json:
+        return format1.upgraded_view(older)
 
-    look: Look
-    rgb: Pixels
-    field: Field
+    @property
+    def reason(self) -> str | None:
+        """Why it was not examined."""
+        return self.message or self.skipped or self.rejection
 
+    @property
+    def analysed(self) -> bool:
+        return self.reason is None
 
-def examine(
-    frame: Frame,
-    screener: Screener,
-    um_per_px: float,
-    flat: FlatField | None,
-    landmarks: Landmarks | None = None,
-) -> Sight:
-    """All the work on a frame that does not depend on the slide, so any thread can do it."""
-    check_size(frame, flat)
-    rgb = flat.correct(frame.rgb) if flat else frame.rgb
-    visible = flat.visible if flat else None
-    field = screener.analyse(rgb, um_per_px)
-    if field.accepted and landmarks is None:
-        landmarks = find_landmarks(frame.rgb, um_per_px, visible)
-    squares, photo = squares_of(field, rgb, visible), frame.origin is Origin.PHOTO
-    if photo:
-        trim_rim(squares)
-    rows = [
-        (c.x, c.y, c.area_um2, c.label, c.score, c.flagged, c.leans_high, UNCOUNTED)
-        for c in field.cells
-    ]
-    look = Look(
-        record=FieldRecord(
-            source=frame.name,
-            reason=field.rejection,
-            width_px=field.width_px,
-            height_px=field.height_px,
-            cells=np.array(rows, CELL),
-        ),
-        rejection=field.rejection,
-        landmarks=landmarks if field.accepted else None,
-        squares=squares,
-        clusters=field.clusters,
-        blur_um=field.blur_um,
-        discarded=field.discarded,
-        dim=bool(flat and flat.is_dim(frame.rgb)),
-        synthetic=frame.synthetic,
-        photo=photo,
-    )
-    return Sight(look, rgb, field)
+    @property
+    def has_findings(self) -> bool:
+        return any(self.sightings(kind)["flagged"].any() for kind in Kind)
 
-
-def check_size(frame: Frame, flat: FlatField | None) -> None:
-    """Another size means another camera or sensor mode, and so another scale."""
-    if flat and not flat.fits(frame.rgb):
-        height, width = frame.rgb.shape[:2]
-        raise ImageError(
-            f"a picture of {width}×{height} is not of the calibrated size: calibrate again"
-        )
-
-
-def unreadable(name: str, message: str) -> Look:
-    return Look(record=FieldRecord(source=name, reason=message))
+    def sightings(self, kind: Kind) -> Floats:
+        return np.asarray(getattr(self, kind))

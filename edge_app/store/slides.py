@@ -155,7 +155,7 @@ def finish(store: Store, uuid: str, result: SlideResult) -> SlideRecord:
     values = {
         "outcome": result.outcome,
         "priority": result.priority,
-        "risk": assumed_risk(result.outcome, result.priority),
+        "risk": result.risk,
         "reasons": json.dumps(result.reasons),
         "squamous_cells": result.squamous_cells,
         "area_mm2": result.area_mm2,

@@ -20,4 +20,9 @@ def focus_of(rgb: Pixels, landmarks: Landmarks, um_per_px: float) -> float | Non
     centred = landmarks.points[0] / um_per_px - side / 2
     left, top = np.minimum(centred, np.subtract(rgb.shape[1::-1], side)).clip(0).astype(int)
     blur = blur_um(rgb[top : top + side, left : left + side], um_per_px)
-    return float(np.clip(SHARP + 1 - blur / MAX_BLUR_UM, 0, 1)) if blur else None
+    return focus_from(blur) if blur else None
+
+
+def focus_from(blur: float) -> float:
+    """A blur of 0 µm means that there was nothing to measure."""
+    return float(np.clip(SHARP + 1 - blur / MAX_BLUR_UM, 0, 1)) if blur else 0.0

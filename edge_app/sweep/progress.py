@@ -14,6 +14,8 @@ class Hint(StrEnum):
     BARE_GLASS = "bare_glass"
     BAD_LIGHT = "bad_light"
     NOT_PAP = "not_pap"
+    UNREADABLE = "unreadable"
+    UNKNOWN_GROUND = "unknown_ground"
 
 
 @dataclass(frozen=True)

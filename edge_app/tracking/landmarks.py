@@ -12,6 +12,7 @@ import numpy as np
 from calibration.arrays import Floats, Mask, Pixels
 from calibration.stored import Array, Part
 
+_RECOGNISABLE = 20  # with fewer, half a view is too little to align on
 _REACH_PX = 10  # how far a code looks, in thumbnail pixels
 _BORDER_PX = 3
 _MIN_CONTRAST = 0.015  # in log brightness, which ignores flicker and vignetting; noise gives 0.002
@@ -21,15 +22,15 @@ _MAX_COUNT = 2000
 _MAX_THUMBNAIL_PX = 4_000_000
 
 # The eight ways in which a picture can be turned and mirrored, upright first.
-_TURNS = np.array(
+TURNS = np.array(
     [np.diag((x, y))[::step] for step in (1, -1) for x in (1, -1) for y in (1, -1)], np.int64
 )
 # A code compares the same 16 pairs of pixels under each turn, a word for each, so turning the
 # picture only reorders the words. Stored slides depend on the pairs: the generator is a frozen one.
 _PAIRS = np.random.RandomState(0).normal(0, 5, (2, 16, 2)).round().clip(-_REACH_PX, _REACH_PX)
-_OFFSETS = np.einsum("wij,epj->iewp", _TURNS, _PAIRS).reshape(2, -1).astype(np.float32)
+_OFFSETS = np.einsum("wij,epj->iewp", TURNS, _PAIRS).reshape(2, -1).astype(np.float32)
 WORD_ORDERS = np.array(
-    [[_TURNS.tolist().index((turn.T @ word).tolist()) for word in _TURNS] for turn in _TURNS]
+    [[TURNS.tolist().index((turn.T @ word).tolist()) for word in TURNS] for turn in TURNS]
 )
 
 
@@ -46,13 +47,18 @@ class Landmarks(Part):
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def recognisable(self) -> bool:
+        """Whether ground that shows these would be known again from an overlapping view."""
+        return len(self) >= _RECOGNISABLE
+
     def only(self, kept: Mask) -> Self:
         arrays = {name: getattr(self, name)[kept] for name in ("points", "strengths", "codes")}
         return self.model_copy(update=arrays)
 
     def turned(self, way: int) -> tuple[Self, Floats]:
         """As found in a turned picture, and the 2 × 3 matrix that turns it."""
-        turn = _TURNS[way]
+        turn = TURNS[way]
         matrix = np.column_stack([turn, -turn.clip(max=0) @ self.size_um])
         changes = {
             "points": (self.points @ turn.T + matrix[:, 2]).astype(np.float32),

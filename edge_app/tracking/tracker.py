@@ -4,58 +4,65 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibration.arrays import Floats, Integers
+from calibration.arrays import Floats
 from edge_app.tracking.alignment import align
+from edge_app.tracking.dust import Dust
 from edge_app.tracking.landmarks import Landmarks
 
 _MAX_MISSES = 5  # frames for which the last good one is still tried, as after a knock
-_DUST_SIGHTINGS = 3
-_DUST_STEPS = 4
-_DUST_FADING = 0.999  # dust that was blown away is forgotten within a minute
+_OTHER_GROUND_UM = 25.0  # further than a nucleus is wide
 
 
 @dataclass(frozen=True, slots=True)
-class Pose:
+class Tracked:
+    """Where a frame lies on its track, which is an unbroken run of frames."""
+
     track: int
     """Positions compare only within a track. Losing the ground starts a new one."""
     position_um: Floats
     followed: bool
     """Whether the frame matched an earlier one."""
+    landmarks: Landmarks
+    """Without the dust."""
+
+    def distance_um(self, other: "Tracked | None") -> float:
+        if other is None or other.track != self.track:
+            return np.inf
+        return float(np.hypot(*(self.position_um - other.position_um)))
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, dust: Dust) -> None:
+        self._dust = dust
         self._tracks = 0
-        self._recent: list[tuple[Landmarks, Pose]] = []
+        self._recent: list[Tracked] = []
         self._misses = 0
-        self._dust = np.zeros((0, 0), np.float32)
-
-    def without_dust(self, landmarks: Landmarks) -> Landmarks:
-        """Drops the spots that stayed put while the ground moved: on bare glass they would
-        pass for a stage at rest."""
-        shape = tuple(int(side / landmarks.step_um / _DUST_STEPS) + 1 for side in landmarks.size_um)
-        if self._dust.shape != shape:
-            self._dust = np.zeros(shape, np.float32)
-        return landmarks.only(self._dust[_squares(landmarks.points, landmarks)] < 1)
+        self._learned_at: Tracked | None = None
 
     def forget(self) -> None:
         self._recent = []
 
-    def follow(self, landmarks: Landmarks) -> Pose:
-        for earlier, pose in self._recent:
-            if alignment := align(landmarks, earlier):
-                self._dust *= _DUST_FADING
-                self._dust[_squares(alignment.dust, landmarks)] += 1.2 / _DUST_SIGHTINGS
-                pose = Pose(pose.track, pose.position_um + alignment.shift, followed=True)
-                self._recent, self._misses = [(landmarks, pose)], 0
-                return pose
+    def follow(self, found: Landmarks) -> Tracked:
+        landmarks = self._dust.removed_from(found)
+        for earlier in self._recent:
+            # So soon after, even a lone cell on bare glass is surely the same one.
+            if alignment := align(landmarks, earlier.landmarks, fewest=1):
+                position_um = earlier.position_um + alignment.shift
+                tracked = Tracked(earlier.track, position_um, True, landmarks)
+                self._recent, self._misses = [tracked], 0
+                self._learn_dust(found, tracked)
+                return tracked
         self._tracks += 1
         self._misses += 1
-        pose = Pose(self._tracks, np.zeros(2), followed=False)
-        last_good = [entry for entry in self._recent if entry[1].followed]
-        self._recent = [*(last_good if self._misses <= _MAX_MISSES else []), (landmarks, pose)]
-        return pose
+        tracked = Tracked(self._tracks, np.zeros(2), False, landmarks)
+        last_good = [earlier for earlier in self._recent if earlier.followed]
+        self._recent = [*(last_good if self._misses <= _MAX_MISSES else []), tracked]
+        return tracked
 
-
-def _squares(points_um: Floats, landmarks: Landmarks) -> tuple[Integers, ...]:
-    return tuple((points_um / (landmarks.step_um * _DUST_STEPS)).astype(np.intp).T)
+    def _learn_dust(self, found: Landmarks, tracked: Tracked) -> None:
+        """Only proven movement counts: a new track may well show the same cell at rest."""
+        moved_um = tracked.distance_um(self._learned_at)
+        if moved_um > _OTHER_GROUND_UM:
+            self._learned_at = tracked
+            if np.isfinite(moved_um):
+                self._dust.learn(found)

@@ -26,13 +26,13 @@ _GLASS_ABOVE = 0.6 * GLASS
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Quality:
     rejection: Rejection | None
     ground: Pixels
     blur_um: float = 0.0
 
 
-def judge(frame: Working) -> Verdict:
+def judge(frame: Working) -> Quality:
     if min(frame.image.shape[:2]) < 2 * (_SQUARE_PX + _SPAN_PX):
         return rejected(Rejection.TOO_SMALL)
     if frame.white.max() < _MIN_WHITE:
@@ -49,7 +49,7 @@ def judge(frame: Working) -> Verdict:
     if noise > _MAX_NOISE and edged.mean() < 0.1:
         return rejected(Rejection.NOISY)
     if not edged.any():
-        blank = Verdict(Rejection.BLANK, np.full((1, 1), Ground.GLASS, np.uint8))
+        blank = Quality(Rejection.BLANK, np.full((1, 1), Ground.GLASS, np.uint8))
         return rejected(Rejection.BLURRED, 2 * MAX_BLUR_UM) if smudged.any() else blank
 
     # Noise makes any edge look steep.
@@ -68,7 +68,7 @@ def judge(frame: Working) -> Verdict:
         [Ground.OBSCURED, Ground.UNUSABLE, Ground.GLASS],
         Ground.ANALYSED,
     )
-    return Verdict(None, ground.astype(np.uint8), blur)
+    return Quality(None, ground.astype(np.uint8), blur)
 
 
 def blur_um(rgb: Pixels, um_per_px: float) -> float:
@@ -76,8 +76,8 @@ def blur_um(rgb: Pixels, um_per_px: float) -> float:
     return judge(prepare(rgb, um_per_px)).blur_um
 
 
-def rejected(reason: Rejection, blur: float = 0.0) -> Verdict:
-    return Verdict(reason, np.full((1, 1), Ground.UNUSABLE, np.uint8), blur)
+def rejected(reason: Rejection, blur: float = 0.0) -> Quality:
+    return Quality(reason, np.full((1, 1), Ground.UNUSABLE, np.uint8), blur)
 
 
 def _noise(grey: Pixels) -> float:

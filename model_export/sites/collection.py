@@ -17,7 +17,8 @@ from edge_app.atomic import write_whole
 from edge_app.cases.scan import Scan
 from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
-from edge_app.slide.result import CELL, SlideResult
+from edge_app.slide.cell_count import CELL
+from edge_app.slide.result import SlideResult
 from edge_app.stick import layout as stick
 from edge_app.stick.reviews import left_by_devices
 from edge_app.store import files

@@ -8,7 +8,7 @@ from PIL import Image
 
 from edge_app.capture.opening import open_source
 from edge_app.capture.simulator import Flaws, Hand, Microscope, Picture
-from edge_app.capture.source import Origin, frames_of
+from edge_app.capture.source import Origin, PhotoError, frames_of
 from edge_app.capture.synthetic import SyntheticSlide, synthetic_field
 from edge_app.capture.watch import WatchedFolder
 from edge_app.errors import ImageError
@@ -38,8 +38,9 @@ def test_watched_folder_waits_while_a_file_grows_and_names_a_broken_one(tmp_path
     for size in range(1, 4):
         (tmp_path / "a.png").write_bytes(b"x" * size)
         assert folder.read(0.01) is None
-    with pytest.raises(ImageError, match=r"a\.png"):
+    with pytest.raises(PhotoError, match="not a readable") as refused:
         taken(folder)
+    assert refused.value.name == "a.png"
     assert taken(folder) == []
 
 

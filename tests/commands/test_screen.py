@@ -50,9 +50,9 @@ def test_real_smears_end_as_review_with_a_whole_report(screen, data):
 
 
 @pytest.mark.parametrize("um_per_px", ["0.125", "0.5"])
-def test_scale_wrong_by_a_factor_of_two_is_inadequate(screen, data, um_per_px):
+def test_scale_wrong_by_a_factor_of_two_is_named_and_hides_no_finding(screen, data, um_per_px):
     result = screen(*find_images(data / "cric/images")[::8], um_per_px=um_per_px)
-    assert result["outcome"] == "inadequate" and "wrong_scale" in result["reason_codes"]
+    assert result["outcome"] == "review" and "wrong_scale" in result["reason_codes"]
 
 
 def test_tissue_in_another_stain_is_inadequate(screen, data):

@@ -16,7 +16,7 @@ def test_overturned_and_overdue_slides_are_on_top(clinic, monkeypatch):
     clinic.screen("overdue-1", "inadequate")
     later = clock.now() + timedelta(days=29)
     monkeypatch.setattr(clock, "now", lambda: later)
-    clinic.screen("low-1", priority="low")
+    clinic.screen("low-1", priority="low", risk=0.5)
     clinic.screen("high-1")
     clinic.review(clinic.screen("recall-1"), "LSIL")
     clinic.review(clinic.screen("overturned-1", CLEAR), "LSIL")

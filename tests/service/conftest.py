@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from edge_app.sweep import queue as analyst
+from edge_app.sweep import queue
 
 
 class Prompt(ThreadPoolExecutor):
@@ -14,4 +14,4 @@ class Prompt(ThreadPoolExecutor):
 @pytest.fixture(autouse=True)
 def analysis_keeps_up(monkeypatch):
     """Which of a camera's frames are dropped must not depend on how busy the computer is."""
-    monkeypatch.setattr(analyst, "ThreadPoolExecutor", Prompt)
+    monkeypatch.setattr(queue, "ThreadPoolExecutor", Prompt)

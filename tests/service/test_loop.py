@@ -1,5 +1,4 @@
 import errno
-import time
 from dataclasses import replace
 from threading import Event
 
@@ -85,7 +84,7 @@ def test_new_objective_needs_its_own_scale_and_locks_its_own_exposure(tmp_path):
     device.camera.frames.extend([empty] * 7)
     (warning,) = device.loop.calibrate_light("20X")
     assert "smears" in warning
-    assert device.status.state is State.NO_SCALE
+    assert (device.status.state, device.status.objective) == (State.READY, "10x")
     device.loop.calibrate_scale("20x", 0.31)
     device.show([empty])
     assert (device.status.state, device.status.objective) == (State.READY, "20x")
@@ -162,11 +161,6 @@ def test_only_photos_taken_after_the_start_belong_to_the_slide(tmp_path):
     device.loop.start("A-1")
     Image.fromarray(sweep_frames(0)[0].rgb).save(photos / "hers.png")
     step_until(device, lambda: device.cells > 0)
-    with pytest.raises(RefusedError, match="busy"):
-        device.loop.finish()
-    time.sleep(0.6)
-    for _ in range(4):
-        device.wait(1)
     slide = device.loop.finish()
     result = slides.read_result(device.store.slide_folder(slide.uuid), slide)
     assert [field.source for field in result.fields] == ["hers.png"]

@@ -135,7 +135,7 @@ def test_slide_whose_views_are_damaged_ends_as_interrupted(device, tmp_path):
     device.loop.close()
     device.store.query("UPDATE views SET content = x'00' WHERE number = 2")
     finished = Device(tmp_path).status.finished
-    assert (finished.outcome, "interrupted" in finished.reasons) == ("inadequate", True)
+    assert (finished.outcome, "interrupted" in finished.reasons) == ("review", True)
 
 
 def test_repeated_code_is_questioned_and_a_second_scan_confirms_it(device):

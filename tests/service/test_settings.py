@@ -20,9 +20,7 @@ AS_SAVED = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "letter case": CLEAN.replace("site", "Site").replace("liq", "LIQ").replace("[dep", "[Dep"),
     "empty rows": "\n \n" + CLEAN.replace("\n", "\n\n"),
-    "title": "Our settings, March 2027\n" + CLEAN,
-    "semicolons": CLEAN.replace("\n", ";;\n"),
-    "backslashes": CLEAN.replace("'", '"').replace("/", "\\"),
+    "backslashes": CLEAN.replace("/", "\\"),
     "doubled backslashes": CLEAN.replace("'", '"').replace("\\", "\\\\"),
     "no last line end": CLEAN.strip(),
 }
@@ -51,6 +49,10 @@ def test_file_that_notepad_named_txt_is_read_unless_there_are_two(tmp_path):
     [
         ("prot = 80", "'prot': no such setting"),
         ("[pins]\nsite = 'x'", "'pins.site': no such setting"),
+        ("Our settings, March 2027\n" + CLEAN, "line 1"),
+        (CLEAN.replace("\n", ";;\n"), "line 1"),
+        ('code_pattern = "\\d+"', "'quotes'"),
+        ('source = "C:\\new"', "control character"),
         ("port: 9000", "line 1"),
         ("idle_minutes = 2,5", "numbers as 0.25"),
         ("idle_minutes = nan", "idle_minutes"),

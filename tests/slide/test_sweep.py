@@ -12,7 +12,9 @@ from calibration.profile import Profile
 from edge_app.capture.simulator import Flaws, Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
 from edge_app.capture.synthetic import SyntheticSlide
-from edge_app.slide.result import UNCOUNTED, Outcome, Preparation, Reason
+from edge_app.slide.cell_count import UNCOUNTED
+from edge_app.slide.result import Outcome, Preparation, Reason
+from edge_app.slide.view import View
 from edge_app.sweep.sweep import Sweep
 from tests.slides import SpotScreener, photo, screened
 
@@ -31,8 +33,8 @@ def microscope(hand=None, **flaws):
     return Microscope(Picture(GROUND, UM_PER_PX), VIEW_PX, hand or Hand(), Flaws(**flaws))
 
 
-def swept(frames, profile, records=()):
-    sweep = Sweep(SpotScreener(), profile, Preparation.LIQUID, records=records)
+def swept(frames, profile, replayed=()):
+    sweep = Sweep(SpotScreener(), profile, Preparation.LIQUID, replayed=replayed)
     for frame in frames:
         sweep.feed(frame)
     return sweep
@@ -98,7 +100,7 @@ def test_sweep_goes_on_from_its_records():
     frames, profile = list(frames_of(camera)), camera.profile()
     with closing(swept(frames[:50], profile)) as first:
         first.cut()
-        records = first.take_records()
+        records = [View.from_bytes(added.view.to_bytes()) for added in first.take_added()]
     assert_counted_once(swept(frames[40:], profile, records).finish())
 
 

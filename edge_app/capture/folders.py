@@ -1,0 +1,54 @@
+"""What a folder holds: images, other files that may show the slide, and those that cannot."""
+
+import os
+import re
+from pathlib import Path
+
+UNKNOWN_TYPE = "papscreen cannot screen this type of file; convert it, or move it out of the folder"
+
+_IMAGES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+# Pictures that cannot be read are found too, so that they are named and not passed over.
+_FOREIGN = {".avif", ".gif", ".heic", ".heif", ".jp2"}
+_TEXT = {".csv", ".htm", ".html", ".json", ".geojson", ".log", ".md", ".toml", ".tsv", ".txt"}
+_TEXT |= {".doc", ".docx", ".ods", ".odt", ".rtf", ".xls", ".xlsx", ".xml", ".yaml", ".yml"}
+_SIDECARS = {".aae", ".cfg", ".ini", ".lnk", ".md5", ".sha256", ".thm", ".url", ".view", ".xmp"}
+_NO_PICTURES = {"ehthumbs.db", "license", "readme", "result.bin", "sha256sums", "thumbs.db"}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_OWN_SCAN = "scan.json"  # marks the tiles that an earlier run wrote
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _IMAGES or path.suffix.lower() in _FOREIGN
+
+
+def find_images(folder: Path) -> list[Path]:
+    return list(filter(is_image, find_inputs(folder)))
+
+
+def find_inputs(folder: Path) -> list[Path]:
+    """Every file below a folder, `img2` before `img10`, but for hidden, system and text files."""
+    found: list[Path] = []
+    visited: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=_fail, followlinks=True):
+        real = Path(parent).resolve()
+        if real in visited or (visited and _OWN_SCAN in files):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS)
+        found += filter(_may_show_the_slide, (Path(parent, name) for name in files))
+    return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
+
+
+def _may_show_the_slide(path: Path) -> bool:
+    name, suffix = path.name.lower(), path.suffix.lower()
+    return not (name[0] == "." or name in _NO_PICTURES or suffix in _TEXT or suffix in _SIDECARS)
+
+
+def _natural(name: str) -> list[int | str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _fail(error: OSError) -> None:
+    raise error

@@ -1,0 +1,87 @@
+"""Material that was seen and could not be examined, until another view makes it good."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from calibration.arrays import Floats, Mask, Pixels
+from edge_app.slide.slide_map import Island, SlideMap
+from edge_app.slide.squares import SQUARE_UM, STAINED, Square
+from edge_app.slide.view import Anchor
+from edge_app.tracking.alignment import transform
+from edge_app.tracking.landmarks import Landmarks
+
+MIN_PATCH_SQUARES = 4
+"""The floor: 1,600 µm² in one piece, which is less than one squamous cell."""
+
+_DENSE = 100  # the darkness of a crowded group, even far out of focus
+_SAME_PATCH_UM = 150.0
+
+
+def unjudged_material(squares: Pixels, darkness: Pixels, has_cells: bool) -> Pixels:
+    """For `View.unjudged`. In a sharp view of cells, a pale smudge is mucus or a cell's flat rim,
+    and only a dense one can be a group that stands out of the focal plane."""
+    is_material = (squares == Square.UNUSABLE) & (darkness >= (_DENSE if has_cells else STAINED))
+    return np.asarray(darkness * _over_floor(is_material))
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A view with unjudged material."""
+
+    field: int
+    anchor: Anchor
+    landmarks: Landmarks
+    darkness: Pixels
+    field_jpeg: bytes | None
+
+
+class Patch(NamedTuple):
+    """What is left of a gap."""
+
+    gap: Gap
+    point_um: Floats
+    """Its darkest part, in the view."""
+    area_um2: float
+    darkness: float
+
+
+def open_patches(gaps: list[Gap], slide_map: SlideMap) -> list[Patch]:
+    """What no analysed view shows, the darkest first. The order of the views plays no part."""
+    patches = filter(None, (_left_of(gap, slide_map) for gap in gaps))
+    distinct: list[Patch] = []
+    taken: dict[Island, list[Floats]] = {}
+    for patch in sorted(patches, key=lambda patch: -patch.darkness):
+        island, pose = slide_map.place(patch.gap.anchor)
+        here, others = transform(patch.point_um, pose), taken.setdefault(island, [])
+        if not others or np.hypot(*(others - here).T).min() > _SAME_PATCH_UM:
+            others.append(here)
+            distinct.append(patch)
+    return distinct
+
+
+def _left_of(gap: Gap, slide_map: SlideMap) -> Patch | None:
+    rows, columns = np.nonzero(gap.darkness)
+    square_um = np.divide(gap.landmarks.size_um, gap.darkness.shape[::-1])
+    points, is_open = (np.column_stack([columns, rows]) + 0.5) * square_um, np.ones(len(rows), bool)
+    overlaps = slide_map.overlaps(gap.anchor, gap.landmarks, {}, lambda: points[is_open])
+    for view, matrix in overlaps:
+        # Blur spreads a cell onto the glass beside it, and past the edge of the other view.
+        is_open[view.shows(transform(points, matrix), Square.BARE, -SQUARE_UM / 2)] = False
+    left = np.zeros(gap.darkness.shape, np.bool_)
+    left[rows[is_open], columns[is_open]] = True
+    if not (left := _over_floor(left)).any():
+        return None
+    weight = cv2.blur(gap.darkness * left, (3, 3), borderType=cv2.BORDER_CONSTANT) * left
+    row, column = np.unravel_index(weight.argmax(), weight.shape)
+    point_um = (np.array([column, row]) + 0.5) * square_um
+    return Patch(gap, point_um, float(left.sum()) * SQUARE_UM**2, float(weight.max()))
+
+
+def _over_floor(material: Mask) -> Mask:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(material.view(np.uint8))
+    return np.asarray(
+        material & (np.take(stats[:, cv2.CC_STAT_AREA], labels.astype(int)) >= MIN_PATCH_SQUARES)
+    )

@@ -21,6 +21,13 @@ def adamw(weights: Sequence[keras.Variable], steps: int, rate: float) -> Update:
     return lambda gradients: optimiser.apply(gradients, weights)
 
 
+class RoughMuon(keras.optimizers.Muon):  # type: ignore[misc]  # Keras ships no types
+    def zeropower_via_newtonschulz5(self, x: tf.Tensor, steps: int) -> tf.Tensor:
+        """In the precision of the layers: in float32 it takes a third of a ResNet's step."""
+        rough = tf.cast(x, keras.config.dtype_policy().compute_dtype)
+        return tf.cast(super().zeropower_via_newtonschulz5(rough, steps), x.dtype)
+
+
 def muon(weights: Sequence[keras.Variable], steps: int, rate: float) -> Update:
     """Gets the screener's networks as far as AdamW does in three times the steps.
 
@@ -29,7 +36,7 @@ def muon(weights: Sequence[keras.Variable], steps: int, rate: float) -> Update:
     flat = [
         keras.Variable(tf.reshape(w, (-1, w.shape[-1]) if w.ndim > 1 else w.shape)) for w in weights
     ]
-    optimiser = keras.optimizers.Muon(
+    optimiser = RoughMuon(
         _schedule(steps, rate), adam_beta_2=0.99, adam_weight_decay=0, weight_decay=0.1
     )
     optimiser.build(flat)

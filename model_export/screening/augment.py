@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from calibration.arrays import Floats, Pixels
+from calibration.arrays import Floats, Integers, Pixels
 from edge_app.vision.working import GLASS, UM_PER_PX, white_level, whiten
 from model_export.screening.scenes import STORED_UM_PER_PX
 
@@ -61,16 +61,16 @@ class Augmenter:
         lower, upper = map(cv2.LUT, (one, other), np.rint(curves).astype(np.uint8))
         return cv2.multiply(lower, upper, scale=1 / GLASS)
 
-    def crop(self, patch: Pixels) -> Pixels:
-        """As a close crop of one cell reaches the networks: whitened on its own, laid on glass."""
-        reach = self.rng.uniform(11, 30) * self.rng.uniform(0.75, 1.25, (2, 2))
-        (top, left), (bottom, right) = np.maximum(len(patch) / 2 + reach * [[-1], [1]], 0).astype(
-            int
-        )
-        inside = patch[top:bottom, left:right]
-        cropped = np.full_like(patch, GLASS)
-        cropped[top:bottom, left:right] = whiten(inside, white_level(inside))
-        return cropped
+    def crop(self, image: Pixels, middle: Floats) -> tuple[Pixels, Integers]:
+        """A close crop laid on glass, as single pictures of cells are, and its two corners."""
+        reach = self.rng.uniform(11, 40) * self.rng.uniform(0.75, 1.25, (2, 2))
+        corners = np.maximum(middle + reach * [[-1], [1]], 0).astype(int)
+        (left, top), (right, bottom) = corners
+        inside = image[top:bottom, left:right]
+        cropped = np.full_like(image, GLASS)
+        on_its_own = self.rng.random() < 0.5
+        cropped[top:bottom, left:right] = whiten(inside, white_level(inside)) if on_its_own else inside
+        return cropped, corners
 
 
 def view(image: Pixels, placement: Floats, side_px: int) -> Pixels:

@@ -66,7 +66,8 @@ def training_view(scene: Scene, index: int, augmenter: Augmenter) -> Pixels:
     centre = scene.points[index] + rng.normal(0, _JITTER_PX, 2)
     patch = view(scene.image, augmenter.placement(centre, PATCH_PX), PATCH_PX)
     patch = augmenter.photograph(patch)
-    return augmenter.crop(patch) if rng.random() < _CROPPED_SHARE else patch
+    middle = np.full(2, PATCH_PX / 2)
+    return augmenter.crop(patch, middle)[0] if rng.random() < _CROPPED_SHARE else patch
 
 
 def train_classifier(

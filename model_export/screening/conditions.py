@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Pixels
-from edge_app.capture.images import read_image
+from model_export.screening.gaps import read_filled
 from edge_app.vision.working import UM_PER_PX
 from model_export.datasets import Sample
 from model_export.screening.augment import recompress
@@ -61,6 +61,6 @@ def view_of(samples: Sequence[Sample], condition: str = AS_TAKEN) -> View:
     """`samples` are the labelled points of one image."""
     first, scale = samples[0], scale_of(samples[0])
     rng = np.random.default_rng(list(first.path.name.encode()))
-    rgb, true, stated = CONDITIONS[condition](read_image(first.path), scale, rng)
+    rgb, true, stated = CONDITIONS[condition](read_filled(first.path, scale), scale, rng)
     points = (np.array([sample.point for sample in samples]) + 0.5) * scale
     return View(first.group, rgb, true, stated, points, class_indices(samples), condition)

@@ -20,6 +20,7 @@ from model_export.screening.scenes import (
     STORED_UM_PER_PX,
     Scene,
     is_abnormal,
+    is_high_grade,
 )
 
 Range = tuple[float, float]
@@ -39,6 +40,8 @@ class Recipe:
     cytoplasm_density: Range
     stains: tuple[Stain, Stain] | None = None
     """The cytoplasm is stained anew, somewhere between these. Otherwise it keeps its own hue."""
+    halo: bool = False
+    """A clear zone with a sharp, dense rim around the nucleus."""
 
 
 _HAEMATOXYLIN = np.array([1.0, 1.25, 0.75])
@@ -52,6 +55,10 @@ KERATINISED = Recipe(
     (0.45, 0.9), (11.0, 17.0), (0.03, 0.15), (0.6, 1.7), (0.3, 1.0), (_ORANGE, _RED)
 )
 DYSPLASTIC = Recipe((0.65, 1.05), (9.0, 16.0), (0.01, 0.12), (0.9, 1.4), (0.0, 0.5))
+# Like the high-grade cells of liquid-based slides: alone, shrunken, and nearly all nucleus.
+LONE = Recipe((0.7, 1.15), (6.5, 10.0), (0.02, 0.14), (0.5, 1.2), (0.15, 0.7), (_GREEN, _LILAC))
+# Like koilocytes, whose halo is as wide as a patch.
+HOLLOW = Recipe((0.8, 1.15), (18.0, 26.0), (0.02, 0.08), (0.6, 1.2), (0.2, 0.7), halo=True)
 DEBRIS = Recipe((0.7, 1.4), (5.0, 16.0), (0.05, 0.25), (0.5, 1.8), (0.2, 2.0))
 
 _HARMONICS = np.arange(2, 14)
@@ -64,12 +71,16 @@ def cutouts(fields: Sequence[Scene], rng: np.random.Generator) -> list[Scene]:
     for field in fields:
         alone = _clearance_um(field.points, field.points, rank=1) > 14
         for recipe, wanted, count in (
-            (BENIGN, alone & (field.labels == NORMAL_INDEX), 14),
+            (BENIGN, alone & (field.labels == NORMAL_INDEX), 10),
             (KERATINISED, is_abnormal(field.labels), 4),
             (DYSPLASTIC, is_abnormal(field.labels), 3),
+            (LONE, is_high_grade(field.labels), 12),
+            (HOLLOW, alone & is_abnormal(field.labels) & ~is_high_grade(field.labels), 3),
         ):
             for i in rng.permutation(np.flatnonzero(wanted))[:count]:
                 made.append(_cutout(field, field.points[i], int(field.labels[i]), recipe, rng))
+        if field.has_gaps:
+            continue
         for point in _dark_unmarked_places(field, rng)[:7]:
             made.append(_cutout(field, point, NOT_A_CELL_INDEX, DEBRIS, rng))
         for density in (clump(rng) for _ in range(14)):
@@ -94,15 +105,10 @@ def _cutout(
 ) -> Scene:
     zoom = rng.uniform(*recipe.zoom)
     radius = zoom * rng.uniform(*recipe.radius_um) / STORED_UM_PER_PX
-    waves = np.cos(_HARMONICS * _ANGLES[:, None] + rng.uniform(0, 2 * np.pi, len(_HARMONICS)))
-    heights = rng.normal(0, 2 * rng.uniform(*recipe.raggedness) / _HARMONICS)
-    heights[0] = rng.uniform(0, 0.2)  # the second harmonic makes it oval
-    rim = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) * np.exp(waves @ heights)[:, None]
-    rim = radius * (rim + rng.normal(0, 0.08, 2))
+    rim = radius * _blob(rng.uniform(*recipe.raggedness), rng)
     side = 2 * int(np.abs(rim).max()) + 11
     middle = np.full(2, (side - 1) / 2)
-    inside = np.zeros((side, side), np.float32)
-    cv2.fillPoly(inside, [np.rint(rim + middle).astype(np.int32)], 1.0)
+    inside = _filled(rim, side)
 
     seen = view(field.image, np.column_stack([zoom * np.eye(2), middle - zoom * point]), side)
     density = np.maximum(-np.log((seen + np.float32(2)) / (GLASS + 2)), 0)
@@ -113,9 +119,34 @@ def _cutout(
         hue = rng.dirichlet((1, 1)) @ recipe.stains
     density = rng.uniform(*recipe.contrast) * density
     density += rng.uniform(*recipe.cytoplasm_density) * hue / hue.mean()
+    if recipe.halo:
+        density *= _halo(radius * rng.uniform(0.5, 0.75), side, rng)[..., None]
     edge = cv2.GaussianBlur(inside, (0, 0), rng.uniform(0.7, 2.2))
     covered = cv2.dilate(inside, np.ones((7, 7), np.uint8)) > 0
     return _single(field, density.clip(0) * edge[..., None], covered, label)
+
+
+def _blob(raggedness: float, rng: np.random.Generator) -> Floats:
+    """A closed outline, about 1 from the origin."""
+    waves = np.cos(_HARMONICS * _ANGLES[:, None] + rng.uniform(0, 2 * np.pi, len(_HARMONICS)))
+    heights = rng.normal(0, 2 * raggedness / _HARMONICS)
+    heights[0] = rng.uniform(0, 0.2)  # the second harmonic makes it oval
+    rim = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) * np.exp(waves @ heights)[:, None]
+    return np.asarray(rim + rng.normal(0, 0.08, 2))
+
+
+def _filled(rim: Floats, side: int) -> Floats:
+    inside = np.zeros((side, side), np.float32)
+    return cv2.fillPoly(inside, [np.rint(rim + (side - 1) / 2).astype(np.int32)], (1.0,))
+
+
+def _halo(radius: float, side: int, rng: np.random.Generator) -> Floats:
+    """A factor on the optical density, which leaves the nucleus in the middle as it is."""
+    clear = _filled(radius * _blob(0.06, rng), side)
+    rim = (1 - clear) * cv2.GaussianBlur(clear, (0, 0), rng.uniform(3, 7))
+    nucleus = _filled(_blob(0.02, rng) * rng.uniform(4.5, 6.5) / STORED_UM_PER_PX, side)
+    factor = 1 + rng.uniform(0.5, 2) * rim - rng.uniform(0.4, 0.8) * clear * (1 - nucleus)
+    return cv2.GaussianBlur(factor.astype(np.float32), (0, 0), 1.2)
 
 
 def _single(field: Scene, density: Floats, covered: Mask, label: int) -> Scene:
@@ -125,5 +156,6 @@ def _single(field: Scene, density: Floats, covered: Mask, label: int) -> Scene:
         points=np.full((1, 2), (len(density) - 1) / 2),
         labels=np.array([label]),
         is_field=False,
+        has_gaps=False,
         cell=covered.astype(np.float32),
     )

@@ -1,23 +1,38 @@
 """The screener's own networks: plain convolutions and ReLU, which quantise well."""
 
+from collections.abc import Mapping
+
 import keras
 from keras import layers
 
+from calibration.arrays import Floats
 from edge_app.vision.outlines import RAYS, STEPS, WRAP
 from edge_app.vision.patches import PATCH_PX
+from model_export.methods.resnet import stages
+
+READER_STRIDE = 16
+"""The reader's sides are multiples of this."""
 
 
 def detector() -> keras.Model:
-    """A U-shaped network from a field of any size to two heat maps of the same size."""
+    """A U-shaped network from a field of any size to three heat maps of the same size."""
     image = keras.Input((None, None, 3))
     fine = _block(_block(image, 16, 4, stride=2), 16)
     middle = _block(_block(fine, 32, stride=2), 32)
     coarse = _block(_block(_block(middle, 64, stride=2), 64), 64)
     middle = _block(_doubled(_block(coarse, 4 * 32, 1)) + middle, 32)
     fine = _block(_doubled(_block(middle, 4 * 16, 1)) + fine, 16)
-    rare = keras.initializers.Constant(-5.0)
-    heat = layers.Conv2D(4 * 2, 3, padding="same", bias_initializer=rare)(fine)
-    return keras.Model(image, _doubled(heat), name="detector")
+    return keras.Model(image, _heat(fine, 3), name="detector")
+
+
+def reader(weights: Mapping[str, Floats]) -> keras.Model:
+    """A pretrained ResNet up to its third stage, and the same heat maps at half the size."""
+    image = keras.Input((None, None, 3))
+    fine, middle, coarse = stages(image, weights, count=3, folded=True)
+    coarse = layers.Identity(name="wide")(coarse)
+    x = _plain(_doubled(_plain(coarse, 4 * 64, 1)) + _plain(middle, 64, 1), 64, 3)
+    x = _plain(_doubled(_plain(x, 4 * 48, 1)) + _plain(fine, 48, 1), 48, 3)
+    return keras.Model(image, _heat(layers.Identity(name="close")(x), 1), name="reader")
 
 
 def outliner() -> keras.Model:
@@ -63,6 +78,15 @@ def _block(
 ) -> keras.KerasTensor:
     x = layers.Conv2D(filters, size, stride, padding, use_bias=False)(x)
     return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
+
+
+def _plain(x: keras.KerasTensor, filters: int, size: int) -> keras.KerasTensor:
+    return layers.Conv2D(filters, size, padding="same", activation="relu")(x)
+
+
+def _heat(x: keras.KerasTensor, size: int) -> keras.KerasTensor:
+    rare = keras.initializers.Constant(-5.0)
+    return _doubled(layers.Conv2D(4 * 3, size, padding="same", bias_initializer=rare, name="head")(x))
 
 
 def _doubled(x: keras.KerasTensor) -> keras.KerasTensor:

@@ -14,11 +14,12 @@ from tqdm import tqdm
 from calibration.arrays import Floats, Integers, Mask, Pixels
 from edge_app.capture.images import read_image
 from edge_app.errors import InputError
-from edge_app.field import CLASSES, NORMAL, NOT_A_CELL
+from edge_app.field import CLASSES, HIGH_GRADE, NORMAL, NOT_A_CELL
 from edge_app.vision.working import resample, white_level, whiten
 from model_export.datasets import Dataset, Sample
 from model_export.datasets.folds import assign_folds
 from model_export.datasets.published import herlev_masks
+from model_export.screening.gaps import has_gaps, read_filled
 
 STORED_UM_PER_PX = 0.5  # a little finer than the working scale, so augmentation can zoom in
 FOLDS = 5
@@ -55,6 +56,10 @@ class Scene:
     """The share of each pixel that is nucleus."""
     cell: Floats | None = None
     """The same for a single cell's whole body."""
+    grade: int | None = None
+    """The class of a field in which no person marked any cell."""
+    has_gaps: bool = False
+    """Put together from crops of its marked cells."""
 
     @property
     def source(self) -> Sample:
@@ -64,9 +69,18 @@ class Scene:
     def is_graded(self) -> bool:
         return bool((self.labels != UNGRADED).any())
 
+    @property
+    def hides_lesion(self) -> bool:
+        """Whether cells that are not marked as abnormal may be."""
+        return self.grade not in (None, NORMAL_INDEX)
+
 
 def is_abnormal(labels: Integers) -> Mask:
     return np.asarray((labels != NORMAL_INDEX) & (labels < NOT_A_CELL_INDEX))
+
+
+def is_high_grade(labels: Integers) -> Mask:
+    return np.asarray((labels >= CLASSES.index(HIGH_GRADE[0])) & (labels < NOT_A_CELL_INDEX))
 
 
 def class_indices(samples: Sequence[Sample]) -> Integers:
@@ -112,13 +126,15 @@ def load_scenes(datasets: Sequence[Dataset], seed: int = 0, folds: int = FOLDS) 
 
 
 def _marked(samples: Sequence[Sample], fold: int) -> Scene:
-    """A field with points or, without any, one cell in the middle of its crop."""
-    first = samples[0]
+    """A field with points, a field with one grade, or one cell in the middle of its crop."""
+    first, labels = samples[0], class_indices(samples)
     image, zoom = _stored(first.path, scale_of(first))
+    if not first.point and is_large(first):
+        return Scene(samples, image, np.empty((0, 2)), labels[:0], fold, False, grade=labels[0])
     middle = np.array(image.shape[1::-1]) * zoom / 2
     points = (np.array([s.point or middle for s in samples]) + 0.5) / zoom - 0.5
-    labels = class_indices(samples)
-    return Scene(samples, image, points, labels, fold, is_whole_field(samples))
+    whole = is_whole_field(samples)
+    return Scene(samples, image, points, labels, fold, whole, has_gaps=has_gaps(first.path))
 
 
 def _masked_cell(samples: Sequence[Sample], fold: int) -> Scene:
@@ -142,7 +158,7 @@ def _masked_field(samples: Sequence[Sample], fold: int) -> Scene:
 
 
 def _stored(path: Path, um_per_px: float) -> tuple[Pixels, Floats]:
-    image, zoom = resample(read_image(path), STORED_UM_PER_PX / um_per_px)
+    image, zoom = resample(read_filled(path, um_per_px), STORED_UM_PER_PX / um_per_px)
     return whiten(image, white_level(image)), zoom
 
 

@@ -17,6 +17,7 @@ from calibration.arrays import Floats
 from edge_app.errors import BundleError
 from edge_app.inference.manifest import FORMAT, Manifest
 from edge_app.inference.network import Int8Network, Network
+from edge_app.inference.upgrade import from_format_1
 
 SHIPPED = Path(__file__).parent.parent / "bundles"
 DEFAULT = "screening"
@@ -25,7 +26,16 @@ MAX_BYTES = 200_000_000  # unpacked; an int8 ResNet-101 takes 45 MB
 _MAX_MANIFEST_BYTES = 2_000_000
 
 # What the zip, JSON, NumPy and LiteRT readers raise on damaged bytes.
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    TypeError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True)
@@ -111,7 +121,7 @@ def _parse(text: bytes) -> Manifest:
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(f"it has format {version}, newer than {FORMAT}; upgrade papscreen")
-    return Manifest.model_validate(content)
+    return Manifest.model_validate(from_format_1(content) if version == 1 else content)
 
 
 @contextmanager

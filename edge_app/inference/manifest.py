@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-FORMAT = 1
+FORMAT = 2
 
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9_-]+\.(tflite|npz)$")]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -32,17 +32,6 @@ class Step(Section):
     """The network to run, or the arrays to pass."""
 
 
-class Lesion(Section):
-    """What a lesion would show, whatever the rest of its slide is like."""
-
-    cutoff: Share
-    """The score from which a cell is telling."""
-    high_grade_cutoff: Share
-    """The same for a cell that leans to a high grade."""
-    telling_share: float = Field(ge=0, le=1)
-    """Of abnormal cells."""
-
-
 class Criterion(Section):
     """So many distinct findings with at least this score, on a slide of any size."""
 
@@ -52,30 +41,14 @@ class Criterion(Section):
 
 
 class SlideRule(Section):
-    """How many high scores are too many for a normal slide."""
+    """What sends a slide to review. Any one criterion is enough."""
 
-    review: tuple[Criterion, ...] = (Criterion(count=1, score=0.8), Criterion(count=5, score=0.5))
-    high_grade: tuple[Criterion, ...] = (
-        Criterion(count=1, score=0.6),
-        Criterion(count=3, score=0.3),
-    )
-    groups: tuple[Criterion, ...] = (Criterion(count=1, score=0.3),)
-
-    cutoffs: tuple[Share, ...] = Field(min_length=1)
-    normal_rates: tuple[Share, ...]
-    """The share of a normal slide's cells that reach each cutoff."""
-    high_grade_rates: tuple[Share, ...]
-    """The share that do so and lean to a high grade."""
-    alarm: float
-    """The evidence, in standard deviations, from which a slide goes to review."""
-    lesion: Lesion | None = None
-    """To be ruled out as well, unless the alarm was fitted on whole slides."""
-
-    @model_validator(mode="after")
-    def _has_a_rate_per_cutoff(self) -> Self:
-        if not len(self.cutoffs) == len(self.normal_rates) == len(self.high_grade_rates):
-            raise ValueError("each cutoff needs one rate of each kind")
-        return self
+    review: tuple[Criterion, ...]
+    """On the cells' scores, for a low priority."""
+    high_grade: tuple[Criterion, ...]
+    """On their high-grade scores, for a high priority."""
+    groups: tuple[Criterion, ...]
+    """On the scores of crowded groups, likewise."""
 
 
 class Site(Section):
@@ -88,8 +61,8 @@ class Site(Section):
     """How many of the site's slides the slide rule was fitted on; 0 if it was not."""
 
 
-class CloserLook(Section):
-    """Costlier steps, for those finds of the look before whose score reaches the threshold."""
+class Reading(Section):
+    """Costlier steps, for those cells whose score so far reaches the threshold."""
 
     threshold: Share
     steps: tuple[Step, ...]
@@ -106,20 +79,33 @@ class Screening(Section):
     keep_threshold: Share
     """The score from which a find is kept all the same."""
     flag_threshold: Share
-    high_grade_threshold: Share = 0.3
+    high_grade_threshold: Share
     """A cell is also flagged from this high-grade score."""
-    group_threshold: Share = 0.3
+    group_threshold: Share
+    second_reading: tuple[Reading, ...] = ()
     second_reading_limit: int = Field(4000, ge=0)
-    """How many cells of one slide may have the second reading."""
-    closer_looks: tuple[CloserLook, ...] = ()
+    """How many cells of one slide may have it."""
     slide_rule: SlideRule
     nucleus_areas_um2: tuple[PositiveFloat, PositiveFloat]
     """The usual first decile and median: a slide far from them was given the wrong scale."""
     max_discarded_share: Share
 
+    @model_validator(mode="after")
+    def _decides_by_flagged_findings(self) -> Self:
+        """Only those are sure to be kept and shown, however a slide was captured."""
+        rule = self.slide_rule
+        for criteria, threshold in (
+            (rule.review, self.flag_threshold),
+            (rule.high_grade, self.high_grade_threshold),
+            (rule.groups, self.group_threshold),
+        ):
+            if any(criterion.score < threshold for criterion in criteria):
+                raise ValueError("the slide rule counts findings that are not flagged")
+        return self
+
 
 class Manifest(Section):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     method: str
     classes: tuple[str, ...] = Field(min_length=2)
     patch_px: int = Field(ge=8, le=1024)
@@ -138,5 +124,5 @@ class Manifest(Section):
 
     @property
     def all_steps(self) -> tuple[Step, ...]:
-        looks = self.screening.closer_looks if self.screening else ()
-        return sum((look.steps for look in looks), self.steps)
+        later = self.screening.second_reading if self.screening else ()
+        return sum((reading.steps for reading in later), self.steps)

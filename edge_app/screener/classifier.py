@@ -10,7 +10,7 @@ from calibration.arrays import Floats, Integers, Pixels
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Manifest
-from edge_app.screener.scoring import DETECTOR, decide, observe, score
+from edge_app.screener.scoring import DETECTOR, at_site, decide, observe, score
 from edge_app.screener.selftest import open_tested
 from edge_app.screener.steps import run_steps
 from edge_app.vision.nuclei import heat_map, nearest_nucleus
@@ -51,14 +51,15 @@ class Classifier:
         """Every step's output by name; the probabilities are `scores`."""
         if self.bundle.manifest.screening is None:
             return run_steps(self.bundle, self.bundle.manifest.steps, {"patches": patches})
-        return {"scores": score(self.bundle, self.observe(patches))}
+        probabilities = score(self.bundle, self.observe(patches), thorough=True)
+        return {"scores": at_site(probabilities, self.bundle.manifest.site)}
 
     def observe(self, patches: Pixels) -> dict[str, Floats]:
         """For a screening bundle: what its steps read about the nucleus in each patch's middle."""
         seen = []
         for image in patches:
             heat = heat_map(self.bundle.networks[DETECTOR], image)
-            seen.append(observe(self.bundle, image, heat, nearest_nucleus(heat)))
+            seen.append(observe(self.bundle, image, heat, nearest_nucleus(heat), thorough=True))
         return {name: np.concatenate([one[name] for one in seen]) for name in seen[0]}
 
     def choose(self, scores: Floats) -> Integers:

@@ -8,16 +8,19 @@ import numpy as np
 
 from calibration.arrays import Floats, Pixels
 from edge_app.errors import InputError
-from edge_app.field import CLASSES, Cell, Field, Rejection
+from edge_app.field import CLASSES, Cell, Field, Group, Rejection
 from edge_app.inference.bundle import Bundle
+from edge_app.screener.candidates import candidates
+from edge_app.screener.groups import crowded_groups
 from edge_app.screener.scoring import (
     NORMAL_COLUMN,
-    NOT_A_CELL_COLUMN,
     OUTLINER,
     abnormality,
-    decide,
+    at_site,
     find,
+    grade,
     high_grade,
+    is_discarded,
     observe,
     score,
     screening_of,
@@ -49,7 +52,11 @@ class Screener:
     def analyse(
         self, rgb: Pixels, um_per_px: float, thorough: bool = False, allowance: int | None = None
     ) -> Field:
-        """`rgb` is uint8, height × width × 3. A frame that is no use comes back rejected."""
+        """`rgb` is uint8, height × width × 3. A frame that is no use comes back rejected.
+
+        `thorough` adds the second reading, of `allowance` cells at most. It changes scores, and
+        never which cells there are.
+        """
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"a field is uint8, height × width × 3, not {rgb.dtype} {rgb.shape}")
         frame = prepare(rgb, um_per_px)
@@ -62,43 +69,62 @@ class Screener:
             return _rejected(field, reason)
 
         heat, centres = find(self.bundle, frame.image)
-        if stain.lacks_nuclei(int((heat_at(heat, centres)[:, 0] > _PLAIN_LOG_ODDS).sum())):
+        is_plain = heat_at(heat, centres)[:, 0] > _PLAIN_LOG_ODDS
+        if stain.lacks_nuclei(int(is_plain.sum())):
             return _rejected(field, Rejection.NOT_PAP)
-        batches = [
-            self._cells(frame, heat, centres[start : start + _BATCH])
-            for start in range(0, len(centres), _BATCH)
-        ]
+        site = self.bundle.manifest.site
+        chances = self._read(frame, heat, centres, thorough=False)
+        kept = ~is_discarded(at_site(chances, site), self.screening)
+        nuclei, chances = centres[kept], chances[kept]
+        if thorough:
+            rows, unread = candidates(chances, self.screening, allowance)
+            chances[rows] = self._read(frame, heat, nuclei[rows], thorough=True)
+            field = replace(field, second_readings=len(rows), unread=unread)
+        cells, groups = self._findings(frame, nuclei, at_site(chances, site))
         return replace(
             field,
-            cells=tuple(cell for cells, _ in batches for cell in cells),
+            cells=cells,
+            groups=groups,
             clusters=dense_clusters(frame, centres),
-            discarded=sum(discarded for _, discarded in batches),
+            discarded=int((is_plain & ~kept).sum()),
         )
 
-    def _cells(self, frame: Working, heat: Floats, centres: Floats) -> tuple[list[Cell], int]:
-        """The epithelial cells among these finds, and how many plain nuclei were set aside."""
-        inputs = observe(self.bundle, frame.image, heat, centres)
-        probabilities = score(self.bundle, inputs)
-        labels = decide(probabilities, self.screening)
-        kept = labels != NOT_A_CELL_COLUMN
-        discarded = int((~kept & (inputs["heat"][:, 0] > _PLAIN_LOG_ODDS)).sum())
-        if not kept.any():
-            return [], discarded
-        outlines = outline(self.bundle.networks[OUTLINER], frame.image, centres[kept])
+    def _read(self, frame: Working, heat: Floats, centres: Floats, thorough: bool) -> Floats:
+        chances = np.empty((len(centres), len(CLASSES)), np.float32)
+        for rows in _batches(len(centres)):
+            inputs = observe(self.bundle, frame.image, heat, centres[rows], thorough)
+            chances[rows] = score(self.bundle, inputs, thorough)
+        return chances
+
+    def _findings(
+        self, frame: Working, centres: Floats, chances: Floats
+    ) -> tuple[tuple[Cell, ...], tuple[Group, ...]]:
+        places, high_scores = frame.to_source(centres), high_grade(chances)
+        groups = crowded_groups(centres, places, high_scores, self.screening.group_threshold)
+        in_flagged_group = np.zeros(len(centres), bool)
+        in_flagged_group[[cell for group in groups if group.flagged for cell in group.cells]] = True
+        outliner = self.bundle.networks[OUTLINER]
+        outlines = [
+            outline(outliner, frame.image, centres[rows]) for rows in _batches(len(centres))
+        ]
         rows = zip(
-            frame.to_source(centres[kept]).tolist(),
-            outlines.area_um2.tolist(),
-            labels[kept].tolist(),
-            abnormality(probabilities[kept]).tolist(),
-            high_grade(probabilities[kept]).tolist(),
-            frame.to_source(outlines.corners),
+            places.tolist(),
+            (area for some in outlines for area in some.area_um2.tolist()),
+            grade(chances, self.screening, in_flagged_group).tolist(),
+            abnormality(chances).tolist(),
+            high_scores.tolist(),
+            (corners for some in outlines for corners in frame.to_source(some.corners)),
             strict=True,
         )
-        cells = [
+        cells = tuple(
             Cell(x, y, area, CLASSES[label], chance, high, label != NORMAL_COLUMN, corners)
             for (x, y), area, label, chance, high, corners in rows
-        ]
-        return cells, discarded
+        )
+        return cells, groups
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
 
 
 def _rejected(field: Field, reason: Rejection) -> Field:

@@ -40,10 +40,10 @@ def answers(bundle: Bundle, probes: Pixels) -> Floats:
     strip = np.hstack(list(probes))
     centres = (np.array([(i, 0) for i in range(len(probes))]) + 0.5) * manifest.patch_px - 0.5
     heat = heat_map(bundle.networks[DETECTOR], strip)
-    inputs = observe(bundle, strip, heat, centres)
+    inputs = observe(bundle, strip, heat, centres, thorough=True)
     sizes = np.log(outline(bundle.networks[OUTLINER], strip, centres).area_um2) / 2
-    looks = [run_steps(bundle, manifest.steps, inputs)]
-    for look in manifest.screening.closer_looks:
-        looks.append(run_steps(bundle, look.steps, looks[-1]))
-    parts = (sigmoid(inputs["heat"]), sizes, *(look["scores"] for look in looks))
+    readings = [run_steps(bundle, manifest.steps, inputs)]
+    for reading in manifest.screening.second_reading:
+        readings.append(run_steps(bundle, reading.steps, readings[-1]))
+    parts = (sigmoid(inputs["heat"]), sizes, *(values["scores"] for values in readings))
     return np.concatenate([part.ravel() for part in parts])

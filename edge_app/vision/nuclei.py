@@ -1,12 +1,9 @@
 """Finds nuclei as the peaks of a learned heat map."""
 
-from itertools import product
-
 import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
-from calibration.scores import sigmoid
 from edge_app.inference.network import Network
 from edge_app.vision.working import halve, on_glass
 
@@ -23,24 +20,24 @@ _PEAK_WINDOW = np.ones((5, 5), np.uint8)  # nuclei are at least 3.7 µm apart
 _RING_ANGLES = np.arange(16) * np.pi / 8
 _RING_PX = 8.0  # 5 µm: from the middle of two overlapping nuclei to the middle of one
 _RING = _RING_PX * np.column_stack([np.cos(_RING_ANGLES), np.sin(_RING_ANGLES)])
-_TWIN_LOG_ODDS = -2.6
-_TWINS_AT_ONCE = 32
 _GRID = 2 * (np.indices((17, 17), np.float32).T.reshape(-1, 2) - 8)  # in pixels of the heat map
-_SPREADS = np.exp(-0.5 * (np.hypot(*_GRID.T) / [[2], [10]]) ** 2)
+_SPREADS = np.exp(-0.5 * (np.hypot(*_GRID.T) / [[2], [10]]) ** 2).astype(np.float32)
 _SPREADS /= _SPREADS.sum(axis=1, keepdims=True)
 
 
 def heat_map(detector: Network, image: Pixels, tile_px: int = _TILE_PX) -> Floats:
-    """Log-odds of "an epithelial nucleus is centred here" and "an abnormal one", per pixel."""
+    """Log-odds of "an epithelial nucleus is centred here", "abnormal" and "high-grade"."""
     small = halve(image)
     height, width = small.shape[:2]
     small = on_glass(small, 0, -height % STRIDE, 0, -width % STRIDE)
-    heat = np.empty((*small.shape[:2], 2), np.float32)
-    for top, left in product(range(0, height, tile_px), range(0, width, tile_px)):
+
+    def tile(top: int, left: int) -> Floats:
         y, x = max(top - _HALO_PX, 0), max(left - _HALO_PX, 0)
-        tile = small[y : top + tile_px + _HALO_PX, x : left + tile_px + _HALO_PX]
-        found = detector(tile[None])[0, top - y :, left - x :][:tile_px, :tile_px]
-        heat[top : top + tile_px, left : left + tile_px] = found
+        seen = small[y : top + tile_px + _HALO_PX, x : left + tile_px + _HALO_PX]
+        return detector(seen[None])[0, top - y :, left - x :][:tile_px, :tile_px]
+
+    lefts, tops = range(0, width, tile_px), range(0, height, tile_px)
+    heat = cv2.vconcat([cv2.hconcat([tile(top, left) for left in lefts]) for top in tops])
     # Smoothing breaks the ties between neighbours that 8-bit outputs are full of.
     return cv2.GaussianBlur(heat[:height, :width], (3, 3), 0.7)
 
@@ -53,25 +50,6 @@ def peaks(heat: Floats, min_log_odds: float) -> Floats:
     return np.asarray((np.column_stack([columns, rows]) + 0.5) * SHRINK - 0.5)
 
 
-def twins(heat: Floats, centres: Floats) -> Floats:
-    """Where a second nucleus may overlap a suspicious one: two make only one, longer, peak.
-
-    Binucleation is a sign of HPV infection, and the commonest way for the detector to miss one.
-    `centres` are in the order of `peaks`, from the top down.
-    """
-    suspects, found = centres[heat_at(heat, centres)[:, 1] > _TWIN_LOG_ODDS], [centres[:0]]
-    for start in range(0, len(suspects), _TWINS_AT_ONCE):
-        rings = suspects[start : start + _TWINS_AT_ONCE, None] + _RING
-        rows = rings[0, :, 1].min() - _RING_PX, rings[-1, :, 1].max() + _RING_PX
-        x, y = centres[slice(*np.searchsorted(centres[:, 1], rows))].T
-        squares = (rings[..., :1] - x) ** 2 + (rings[..., 1:] - y) ** 2
-        is_free = squares.min(axis=2) > (_RING_PX - 0.5) ** 2
-        suspicion = np.where(is_free, heat_at(heat, rings)[..., 1], -np.inf)
-        best = rings[np.arange(len(rings)), suspicion.argmax(axis=1)]
-        found.append(best[suspicion.max(axis=1) > _TWIN_LOG_ODDS])
-    return np.vstack(found)
-
-
 def nearest_nucleus(heat: Floats) -> Floats:
     """The likeliest nucleus near the middle, as one row of (x, y), however unlikely it is."""
     centres = peaks(heat, -np.inf)
@@ -81,13 +59,13 @@ def nearest_nucleus(heat: Floats) -> Floats:
 
 
 def heat_at(heat: Floats, places: Floats) -> Floats:
-    """The detector's two opinions on each (x, y)."""
+    """The detector's opinions on each (x, y)."""
     pixels = np.clip(places // SHRINK, 0, np.array(heat.shape[1::-1]) - 1).astype(int)
     return np.asarray(heat[pixels[..., 1], pixels[..., 0]])
 
 
 def heat_measures(heat: Floats, centres: Floats) -> Floats:
-    """The two opinions, their sums around each find, and whether a likelier nucleus is beside it.
+    """The opinions, their sums around each find, and whether a likelier nucleus is beside it.
 
     A large or odd nucleus has no sure middle, so its peak is low and broad: the sum over 2.5 µm
     says more. The sum over 12 µm tells whether its neighbours are abnormal too.
@@ -95,6 +73,6 @@ def heat_measures(heat: Floats, centres: Floats) -> Floats:
     here = heat_at(heat, centres)
     grids = (centres // SHRINK).astype(np.float32)[:, None] + _GRID
     sampled = cv2.remap(heat, grids, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-    around = np.log(_SPREADS @ sigmoid(sampled))
+    around = np.log(_SPREADS @ (1 / (1 + cv2.exp(-sampled))))
     overshadowed = heat_at(heat, centres[:, None] + _RING)[..., 0].max(axis=1) > here[:, 0]
     return np.column_stack([here, around.reshape(len(centres), -1), overshadowed])

@@ -68,7 +68,7 @@ def train(
     elif method == SCREENING:
         from model_export.screening.train import train as train_screening
 
-        train_screening(datasets, out, **ScreeningSettings.parse(method, typed).model_dump())
+        train_screening(datasets, out, ScreeningSettings.parse(method, typed))
     else:
         settings = methods.module(method).Settings.parse(method, typed)
         if figures := training.train(method, settings, datasets, out, hold_out=not all_data):

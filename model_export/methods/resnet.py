@@ -86,12 +86,16 @@ def _convolve(
     folded: bool,
 ) -> KerasTensor:
     kernel = weights[f"{convolution}.weight"].transpose(2, 3, 1, 0)
-    parts = [weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")]
+    parts = [
+        weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+    ]
     side, filters = len(kernel), kernel.shape[-1]
     if stride > 1 and side > 1:
         x = layers.ZeroPadding2D(side // 2)(x)  # PyTorch pads both sides; "same" only the far one
     padding = "same" if stride == 1 else "valid"
-    first = layers.Conv2D(filters, side, stride, padding, use_bias=folded, kernel_initializer="zeros")
+    first = layers.Conv2D(
+        filters, side, stride, padding, use_bias=folded, kernel_initializer="zeros"
+    )
     x = first(x)
     if folded:
         gain, bias, mean, variance = parts

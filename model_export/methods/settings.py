@@ -56,6 +56,10 @@ class ScreeningSettings(AdaptSettings):
     folds: int = Field(5, ge=1, le=5)
     """How many of the five folds are measured."""
     jobs: int = Field(2, ge=1)
+    weights: str = "timm/resnet18.tv_in1k"
+    """The ResNet that the second reading starts from: a name on Hugging Face, or a folder."""
+    bfloat16: bool = False
+    """Trains it nearly twice as fast on a processor with such instructions, and slower without."""
     paper_out: Path | None = None
     """Where to write a second bundle, with the `lenet-lsvm` classifier alone."""
 

@@ -69,7 +69,9 @@ class Augmenter:
         inside = image[top:bottom, left:right]
         cropped = np.full_like(image, GLASS)
         on_its_own = self.rng.random() < 0.5
-        cropped[top:bottom, left:right] = whiten(inside, white_level(inside)) if on_its_own else inside
+        cropped[top:bottom, left:right] = (
+            whiten(inside, white_level(inside)) if on_its_own else inside
+        )
         return cropped, corners
 
 

@@ -53,20 +53,22 @@ class Pool:
         picks = np.searchsorted(self._cumulative[:-1], augmenter.rng.random(count))
         return [self._cells[pick] for pick in picks]
 
-    def patches(self, count: int, augmenter: Augmenter) -> tuple[Pixels, Integers, Integers]:
+    def patches(
+        self, count: int, augmenter: Augmenter, side_px: int = PATCH_PX
+    ) -> tuple[Pixels, Integers, Integers]:
         """Random views, with their labels and groups."""
         cells = self.draw(count, augmenter)
-        patches = [training_view(scene, index, augmenter) for scene, index in cells]
+        patches = [_view(scene, index, augmenter, side_px) for scene, index in cells]
         labels = [scene.labels[index] for scene, index in cells]
         return np.stack(patches), np.array(labels), np.array([s.source.group for s, _ in cells])
 
 
-def training_view(scene: Scene, index: int, augmenter: Augmenter) -> Pixels:
+def _view(scene: Scene, index: int, augmenter: Augmenter, side_px: int) -> Pixels:
     rng = augmenter.rng
     centre = scene.points[index] + rng.normal(0, _JITTER_PX, 2)
-    patch = view(scene.image, augmenter.placement(centre, PATCH_PX), PATCH_PX)
+    patch = view(scene.image, augmenter.placement(centre, side_px), side_px)
     patch = augmenter.photograph(patch)
-    middle = np.full(2, PATCH_PX / 2)
+    middle = np.full(2, side_px / 2)
     return augmenter.crop(patch, middle)[0] if rng.random() < _CROPPED_SHARE else patch
 
 
@@ -102,7 +104,3 @@ def with_head(network: keras.Model) -> keras.Model:
     head = keras.layers.Dense(len(CLASSES), kernel_initializer="zeros", name="head")
     logits = head(keras.layers.Dropout(0.15)(features))
     return keras.Model(network.input, logits, name=network.name)
-
-
-def without_head(model: keras.Model) -> keras.Model:
-    return keras.Model(model.input, model.get_layer("features").output, name=model.name)

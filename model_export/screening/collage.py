@@ -53,7 +53,9 @@ def _collage(field: Scene, cells: Sequence[Scene], rng: np.random.Generator) -> 
 
 def _shrunk(cell: Scene, zoom: float) -> Scene:
     """Cells are smaller on a liquid-based slide than on a smear."""
-    image, body = (cv2.resize(np.asarray(a), None, fx=zoom, fy=zoom) for a in (cell.image, cell.cell))
+    image, body = (
+        cv2.resize(np.asarray(a), None, fx=zoom, fy=zoom) for a in (cell.image, cell.cell)
+    )
     return replace(cell, image=image, cell=body, points=(cell.points + 0.5) * zoom - 0.5)
 
 

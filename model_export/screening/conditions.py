@@ -2,32 +2,54 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Pixels
-from model_export.screening.gaps import read_filled
 from edge_app.vision.working import UM_PER_PX
 from model_export.datasets import Sample
 from model_export.screening.augment import recompress
-from model_export.screening.scenes import class_indices, scale_of
+from model_export.screening.gaps import has_gaps, read_filled
+from model_export.screening.scenes import class_indices, is_abnormal, scale_of
 
 AS_TAKEN = "as taken"
 
 
+class Kind(Enum):
+    WHOLE = auto()
+    """A field with marked cells."""
+    PARTIAL = auto()
+    """Only the surroundings of its marked cells."""
+    NORMAL = auto()
+    """A field that was graded as a whole, as was the next."""
+    ABNORMAL = auto()
+
+
 @dataclass(frozen=True)
-class View:
-    """An image with its labelled points, which are in micrometres."""
+class Truth:
+    """What people said of a field. Points are in micrometres."""
 
     group: str
+    points: Floats
+    labels: Integers
+    kind: Kind = Kind.WHOLE
+    condition: str = AS_TAKEN
+
+    @property
+    def is_normal(self) -> bool:
+        """Other fields may hold abnormal cells that nobody marked."""
+        return self.kind in (Kind.WHOLE, Kind.NORMAL) and not is_abnormal(self.labels).any()
+
+
+@dataclass(frozen=True)
+class View:
+    truth: Truth
     rgb: Pixels
     um_per_px: float
     stated_um_per_px: float
     """What the screener is told."""
-    points: Floats
-    labels: Integers
-    condition: str = AS_TAKEN
 
 
 Condition = Callable[[Pixels, float, np.random.Generator], tuple[Pixels, float, float]]
@@ -58,9 +80,23 @@ CONDITIONS: dict[str, Condition] = {AS_TAKEN: _as_taken, "cheap camera": _cheap,
 
 
 def view_of(samples: Sequence[Sample], condition: str = AS_TAKEN) -> View:
-    """`samples` are the labelled points of one image."""
+    """`samples` are the labelled points of one image, or its one label."""
     first, scale = samples[0], scale_of(samples[0])
     rng = np.random.default_rng(list(first.path.name.encode()))
     rgb, true, stated = CONDITIONS[condition](read_filled(first.path, scale), scale, rng)
-    points = (np.array([sample.point for sample in samples]) + 0.5) * scale
-    return View(first.group, rgb, true, stated, points, class_indices(samples), condition)
+    marked = [sample for sample in samples if sample.point]
+    points = (np.reshape([sample.point for sample in marked], (-1, 2)) + 0.5) * scale
+    truth = Truth(first.group, points, class_indices(marked), _kind(samples), condition)
+    return View(truth, rgb, true, stated)
+
+
+def views_of(samples: Sequence[Sample]) -> list[View]:
+    """Whole fields with marked cells are measured under every condition."""
+    conditions = CONDITIONS if _kind(samples) is Kind.WHOLE else [AS_TAKEN]
+    return [view_of(samples, condition) for condition in conditions]
+
+
+def _kind(samples: Sequence[Sample]) -> Kind:
+    if samples[0].point:
+        return Kind.PARTIAL if has_gaps(samples[0].path) else Kind.WHOLE
+    return Kind.ABNORMAL if is_abnormal(class_indices(samples)).any() else Kind.NORMAL

@@ -19,7 +19,6 @@ from model_export.evaluation.bundles import unseen_part
 from model_export.evaluation.metrics import Estimate, binary_measures, bootstrap, confusion
 from model_export.evaluation.page import Section
 from model_export.screening.conditions import AS_TAKEN, CONDITIONS, view_of
-from model_export.screening.figures import MOST_ABNORMAL_REACH
 from model_export.screening.measures import HIT_UM, Comparison, Tally, curve, estimates
 from model_export.screening.outlining import outline_dice, outline_overlaps
 from model_export.screening.scenes import (
@@ -81,13 +80,13 @@ def _marked_fields(
     chosen, scores = [], []
     for samples in tqdm(fields, "fields", leave=False, disable=None):
         for view in (view_of(samples, condition) for condition in CONDITIONS):
-            field = screener.analyse(view.rgb, view.stated_um_per_px)
+            field = screener.analyse(view.rgb, view.stated_um_per_px, thorough=True)
             compared = Comparison.of(view, field)
-            tallies[view.condition].append(Tally.of(compared))
-            if view.condition == AS_TAKEN:
+            tallies[view.truth.condition].append(Tally.of(compared))
+            if view.truth.condition == AS_TAKEN:
                 labels = [*(CLASSES.index(cell.label) for cell in field.cells), NOT_A_CELL_INDEX]
                 chosen.append(np.take(labels, compared.matches(HIT_UM)))
-                scores.append(compared.at_points().scores)
+                scores.append(compared.at_points(compared.scores))
     precision, false_flags = {}, {}
     for condition, some in tallies.items():
         found, right, false = curve(some)
@@ -116,10 +115,14 @@ def _marked_fields(
 
 def _graded_fields(title: str, screener: Screener, fields: Sequence[Sample]) -> list[Section]:
     progress = tqdm(fields, "fields", leave=False, disable=None)
-    seen = [screener.analyse(read_image(field.path), scale_of(field)) for field in progress]
+    seen = [
+        screener.analyse(read_image(field.path), scale_of(field), thorough=True)
+        for field in progress
+    ]
     top = np.array([max((cell.score for cell in field.cells), default=0) for field in seen])
     abnormal = is_abnormal(class_indices(fields))
-    figures = flag_measures(fields, top >= screener.screening.flag_threshold, top)
+    flagged = np.array([any(cell.flagged for cell in field.cells) for field in seen])
+    figures = flag_measures(fields, flagged, top)
     rejected = sum(not field.accepted for field in seen)
     text = f"{len(fields)} fields, each judged by its top score; {rejected} rejected. {_INTERVALS}"
     return [Section(title, text, {"fields": figures}, [plots.roc({"fields": (abnormal, top)})])]
@@ -147,9 +150,6 @@ def _cells(
                 "flagged": f"{flagged[rows].mean():.1%}",
                 "missed or discarded": f"{lost[rows].mean():.1%}",
             }
-            if isinstance(level := bundle.manifest.figures.get(MOST_ABNORMAL_REACH), float):
-                column = f"under {level:.2f}, which 70% of abnormal cells reach out of fold"
-                table[name][column] = f"{(scores[rows] < level).mean():.1%}"
     return Section(
         title,
         f"Flagged against abnormal. A cell that is missed or discarded scores 0. {_INTERVALS}",

@@ -1,13 +1,12 @@
 """Runs a bundle once on labelled fields, and keeps what is needed to try other stacks quickly."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask
 from edge_app.inference.bundle import Bundle
-from edge_app.screener.scoring import abnormality, find, leans_high, observe
+from edge_app.screener.scoring import abnormality, find, high_grade, observe
 from edge_app.screener.steps import run_steps
 from edge_app.vision.working import prepare
 from model_export.screening.conditions import View
@@ -19,18 +18,16 @@ from model_export.screening.scenes import NOT_A_CELL_INDEX
 class Finds:
     """All that the detector found in one field, cells or not."""
 
-    condition: str
     field: Comparison
     values: dict[str, Floats]
-    """The detector's heat, and every opinion."""
+    """The heat of detector and reader, and every opinion."""
     labels: Integers
     """Of the labelled point that each find claims. Any other find is taken for no cell."""
 
     def scored(self, chances: Floats, kept: Mask) -> Comparison:
         found, chances = self.field.found[kept], chances[kept]
-        return replace(
-            self.field, found=found, scores=abnormality(chances), leans_high=leans_high(chances)
-        )
+        scores, high_scores = abnormality(chances), high_grade(chances)
+        return replace(self.field, found=found, scores=scores, high_scores=high_scores)
 
 
 def finds_in(bundle: Bundle, view: View) -> Finds | None:
@@ -38,22 +35,11 @@ def finds_in(bundle: Bundle, view: View) -> Finds | None:
     heat, centres = find(bundle, frame.image)
     if not len(centres):
         return None
-    inputs = observe(bundle, frame.image, heat, centres)
-    found = (frame.to_source(centres) + 0.5) * view.um_per_px
-    unscored = np.zeros(len(found)), np.zeros(len(found), bool)
-    field = Comparison(view.group, view.points, view.labels, found, *unscored)
-    cells, labels = field.matches(HIT_UM), np.full(len(found), NOT_A_CELL_INDEX)
-    labels[cells[cells >= 0]] = view.labels[cells >= 0]
+    inputs = observe(bundle, frame.image, heat, centres, thorough=True)
+    field = Comparison(view.truth, (frame.to_source(centres) + 0.5) * view.um_per_px)
+    cells, labels = field.matches(HIT_UM), np.full(len(centres), NOT_A_CELL_INDEX)
+    labels[cells[cells >= 0]] = view.truth.labels[cells >= 0]
+    values = run_steps(bundle, bundle.manifest.all_steps, inputs)
     return Finds(
-        view.condition, field, evidence(run_steps(bundle, bundle.manifest.steps, inputs)), labels
+        field, {n: v for n, v in values.items() if n.endswith(("heat", "_logits"))}, labels
     )
-
-
-def evidence(values: dict[str, Floats]) -> dict[str, Floats]:
-    """Of all the steps' outputs, those that a stack may read."""
-    return {n: v for n, v in values.items() if n == "heat" or n.endswith("_logits")}
-
-
-def pooled(fields: Sequence[Finds]) -> tuple[dict[str, Floats], Integers]:
-    values = {name: np.concatenate([f.values[name] for f in fields]) for name in fields[0].values}
-    return values, np.concatenate([field.labels for field in fields])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from edge_app.inference.bundle import Bundle, assemble
 from edge_app.inference.manifest import Screening
@@ -11,7 +10,7 @@ from model_export.datasets import Dataset, Sample
 from model_export.export import quantise
 from model_export.methods.stage import Stage
 from model_export.screening import opinions
-from model_export.screening.conditions import CONDITIONS, view_of
+from model_export.screening.conditions import views_of
 from model_export.screening.finds import Finds, finds_in
 from model_export.screening.outlining import outline_overlaps
 from model_export.screening.recipes import Stacks, probe
@@ -36,29 +35,26 @@ class Fold:
 
 
 def all_opinions(trainer: Trainer, fusions: Iterable[str]) -> Stage:
-    features = opinions.features(trainer.cnn(), trainer.lenet())
+    features = opinions.features(trainer.glance(), trainer.reader(), trainer.lenet())
     return (
-        Stage(networks={DETECTOR: trainer.detector, OUTLINER: trainer.outliner()})
+        Stage(networks={DETECTOR: trainer.detector(), OUTLINER: trainer.outliner()})
         + features
-        + opinions.fusions(features, trainer.pool, fusions, trainer.effort, trainer.seed)
-        + opinions.glance_and_turns(trainer.glance(), trainer.cnn())
+        + opinions.fusions(features, trainer.pool, fusions, trainer.settings.effort, trainer.seed)
     )
 
 
-def run_fold(scenes: Sequence[Scene], index: int, effort: float, seed: int, work: Path) -> Fold:
-    taught = [scene for scene in scenes if scene.fold != index]
-    unseen = [scene for scene in scenes if scene.fold == index]
-    trainer = Trainer(taught, effort, seed + 1 + index, work / f"fold{index}")
+def run_fold(trainer: Trainer, unseen: Sequence[Scene]) -> Fold:
     stage = all_opinions(trainer, opinions.FUSIONS)
-    examples = Dataset("", tuple(sample for scene in taught for sample in scene.samples))
+    examples = Dataset("", tuple(sample for scene in trainer.scenes for sample in scene.samples))
     result = quantise(probe(stage), trial([examples]))
 
-    fields = [scene.samples for scene in unseen if scene.is_field and scene.is_graded]
-    views = (view_of(samples, condition) for samples in fields for condition in CONDITIONS)
+    fields = [s for s in unseen if s.grade is not None or (s.is_field and s.is_graded)]
+    # Which cells make an abnormal field so is unknown, so it can teach no weights.
+    views = (view for field in fields if not field.hides_lesion for view in views_of(field.samples))
     return Fold(
         Stage(stage.steps, stage.arrays),
         {name: data for name, data in result.files.items() if name in stage.networks},
-        fields,
+        [field.samples for field in fields],
         [finds for view in views if (finds := finds_in(result.bundle, view))],
         outline_overlaps(result.bundle, [s.source for s in unseen if s.cell is not None]),
     )

@@ -102,7 +102,9 @@ def _crop(scenes: Sequence[Scene], side_px: int, augmenter: Augmenter) -> tuple[
 
 
 def _targets(points: Floats, labels: Integers, side: int, scenes: Sequence[Scene]) -> Floats:
-    squares, label = _nearest(points[labels != NOT_A_CELL_INDEX], labels[labels != NOT_A_CELL_INDEX], side)
+    squares, label = _nearest(
+        points[labels != NOT_A_CELL_INDEX], labels[labels != NOT_A_CELL_INDEX], side
+    )
     nucleus = np.exp(-0.5 * np.minimum(squares / _SIGMA_PX**2, 50))
     disc, rim = squares <= _DISC_PX**2, squares <= _RIM_PX**2
     abnormal, high = is_abnormal(label), is_high_grade(label)

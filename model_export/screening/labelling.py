@@ -1,4 +1,4 @@
-"""What the large network adds to the marks that people made. All of it is model-labelled."""
+"""What the networks add to the marks that people made. All of it is model-labelled."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ import numpy as np
 from calibration.arrays import Floats
 from edge_app.field import CLASSES
 from edge_app.inference.network import Network
-from edge_app.vision.nuclei import heat_at, peaks
+from edge_app.vision.nuclei import heat_at, heat_map, peaks
 from edge_app.vision.working import UM_PER_PX, on_glass, resample
+from model_export.screening.augment import Augmenter
 from model_export.screening.networks import READER_STRIDE
 from model_export.screening.scenes import (
     NORMAL_INDEX,
@@ -24,6 +25,8 @@ _NUCLEUS_FROM = -1.5
 _LOOKED_AT_FROM = -4.0
 _SUSPICIOUS_FROM = -2.0
 _SURELY_NORMAL_BELOW = -4.0
+_MINED_FROM = -3.0
+_MINED_UP_TO = 0.5  # surer finds are mostly real nuclei that nobody marked
 
 _CLEARANCE_UM = 8.0
 _BORDER = 0.1  # of a side: published abnormal fields were turned, and their borders smeared
@@ -63,3 +66,18 @@ def _finds(reader: Network, scene: Scene) -> tuple[Floats, Floats]:
     heat = reader(padded[None])[0, : height // 2, : width // 2]
     centres = peaks(heat, _LOOKED_AT_FROM)
     return (centres + 0.5) * zoom - 0.5, heat_at(heat, centres).T
+
+
+def false_finds(detector: Network, field: Scene, augmenter: Augmenter) -> Scene:
+    """The field with what the detector wrongly finds in it, model-labelled as not a cell."""
+    image, zoom = resample(field.image, UM_PER_PX / STORED_UM_PER_PX)
+    known = field.points
+    for seen in (image, augmenter.photograph(image), augmenter.photograph(image)):
+        heat = heat_map(detector, seen)
+        centres = peaks(heat, _MINED_FROM)
+        unsure = heat_at(heat, centres)[:, 0] < _MINED_UP_TO
+        found = (centres[unsure] + 0.5) * zoom - 0.5
+        apart = np.linalg.norm(found[:, None] - known, axis=2).min(axis=1, initial=np.inf)
+        known = np.vstack([known, found[apart * STORED_UM_PER_PX > _CLEARANCE_UM]])
+    mined = known[len(field.points) :]
+    return replace(field, points=mined, labels=np.full(len(mined), NOT_A_CELL_INDEX))

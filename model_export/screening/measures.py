@@ -1,17 +1,16 @@
 """How found cells are held against labelled points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from calibration.arrays import Floats, Integers, Mask
-from edge_app.field import CLASSES, HIGH_GRADE, Field
+from edge_app.field import Field
 from model_export.evaluation.metrics import Estimate, bootstrap
-from model_export.screening.conditions import View
+from model_export.screening.conditions import Truth, View
 from model_export.screening.scenes import is_abnormal
-from model_export.screening.slide_rule import Cells, Scores
 
 MATCH_UM = 5.0
 HIT_UM = 8.0
@@ -21,37 +20,41 @@ HIT_UM = 8.0
 class Comparison:
     """One field: what was labelled and what was found, in micrometres."""
 
-    group: str
-    points: Floats
-    labels: Integers
+    truth: Truth
     found: Floats
-    scores: Floats
-    leans_high: Mask
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    high_scores: Floats = field(default_factory=lambda: np.empty(0))
+    flagged: Mask = field(default_factory=lambda: np.empty(0, bool))
+    group_scores: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(cls, view: View, field: Field) -> "Comparison":
-        places = np.reshape([(cell.x, cell.y) for cell in field.cells], (-1, 2))
-        scores = np.array([cell.score for cell in field.cells])
-        high = np.array([cell.leans_high for cell in field.cells], bool)
-        found = (places + 0.5) * view.um_per_px
-        return cls(view.group, view.points, view.labels, found, scores, high)
+    def of(cls, view: View, analysed: Field) -> "Comparison":
+        cells = analysed.cells
+        return cls(
+            view.truth,
+            (np.reshape([(cell.x, cell.y) for cell in cells], (-1, 2)) + 0.5) * view.um_per_px,
+            np.array([cell.score for cell in cells], np.float32),
+            np.array([cell.high_score for cell in cells], np.float32),
+            np.array([cell.flagged for cell in cells], bool),
+            np.array([group.score for group in analysed.groups], np.float32),
+        )
 
-    def at_points(self) -> Cells:
-        """For each point its cell, or a score of 0 if it was missed."""
-        cell = self.matches(HIT_UM)
-        return Cells(np.append(self.scores, 0)[cell], np.append(self.leans_high, False)[cell])
+    def at_points(self, values: Floats) -> Floats:
+        """For each point its cell's value, or 0 if it was missed."""
+        return np.append(values, values.dtype.type(0))[self.matches(HIT_UM)]
 
     def matches(self, within_um: float = MATCH_UM) -> Integers:
         """For each point its cell, one to one, or -1."""
-        apart = np.linalg.norm(self.points[:, None] - self.found, axis=2)
+        apart = np.linalg.norm(self.truth.points[:, None] - self.found, axis=2)
         rows, columns = linear_sum_assignment(np.where(apart <= within_um, apart, 1e6))
-        cell = np.full(len(self.points), -1)
+        cell = np.full(len(self.truth.points), -1)
         cell[rows] = np.where(apart[rows, columns] <= within_um, columns, -1)
         return cell
 
     def hits(self) -> Mask:
         """Which cells claim an abnormal point, when the highest score chooses first."""
-        apart = np.linalg.norm(self.found[:, None] - self.points[is_abnormal(self.labels)], axis=2)
+        abnormal = self.truth.points[is_abnormal(self.truth.labels)]
+        apart = np.linalg.norm(self.found[:, None] - abnormal, axis=2)
         hit = np.zeros(len(self.found), bool)
         for cell in np.argsort(-self.scores, kind="stable"):
             if apart[cell].min(initial=np.inf) <= HIT_UM:
@@ -71,8 +74,8 @@ class Tally:
     hits: Mask
 
     @classmethod
-    def of(cls, field: Comparison) -> "Tally":
-        return cls(field.group, field.labels, field.matches() >= 0, field.scores, field.hits())
+    def of(cls, one: Comparison) -> "Tally":
+        return cls(one.truth.group, one.truth.labels, one.matches() >= 0, one.scores, one.hits())
 
 
 def curve(fields: Sequence[Tally]) -> tuple[Floats, Floats, Floats]:
@@ -105,18 +108,6 @@ def calibration_error(fields: Sequence[Tally]) -> float:
     return float(np.abs(gaps).sum() / max(len(scores), 1))
 
 
-def slide_scores(fields: Sequence[Comparison]) -> Scores:
-    """Normal slides are made of the fields with no abnormal cell: others hide unmarked ones."""
-    negative = [Cells(f.scores, f.leans_high) for f in fields if not is_abnormal(f.labels).any()]
-    labels = np.concatenate([field.labels for field in fields])
-    marked = Cells.joined(field.at_points() for field in fields)
-    return Scores(
-        Cells.joined(negative) if negative else marked.only(~is_abnormal(labels)),
-        marked.only(is_abnormal(labels)),
-        marked.only(np.isin(labels, [CLASSES.index(name) for name in HIGH_GRADE])),
-    )
-
-
 def estimates(fields: Sequence[Tally]) -> dict[str, Estimate]:
     """The measures, with intervals bootstrapped over groups."""
 
@@ -124,4 +115,4 @@ def estimates(fields: Sequence[Tally]) -> dict[str, Estimate]:
         some = [fields[row] for row in rows]
         return field_measures(some) | {"calibration_error": calibration_error(some)}
 
-    return bootstrap(measure, np.array([field.group for field in fields]))
+    return bootstrap(measure, np.array([one.group for one in fields]))

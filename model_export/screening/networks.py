@@ -6,6 +6,7 @@ import keras
 from keras import layers
 
 from calibration.arrays import Floats
+from edge_app.screener.scoring import SURROUNDINGS_PX
 from edge_app.vision.outlines import RAYS, STEPS, WRAP
 from edge_app.vision.patches import PATCH_PX
 from model_export.methods.resnet import stages
@@ -47,7 +48,7 @@ def outliner() -> keras.Model:
 
 
 def glance() -> keras.Model:
-    """A CNN for every find, at a seventh of the small one's cost.
+    """A small CNN for the patch of every find.
 
     Pixels are stacked four at a time, since int8 kernels take no fewer than eight channels.
     """
@@ -58,15 +59,13 @@ def glance() -> keras.Model:
     return keras.Model(patch, x, name="glance")
 
 
-def small_cnn() -> keras.Model:
-    """From a patch to its features. Unpadded at the end, so that it knows where the middle is."""
-    patch = keras.Input((PATCH_PX, PATCH_PX, 3))
-    x = _block(patch, 16, 4, stride=2, padding="valid")
-    x = _block(_block(x, 32, stride=2), 32)
-    x = _block(_block(x, 64, stride=2), 64)
-    x = _block(x, 96, stride=2)
-    x = _block(_block(x, 96, padding="valid"), 96, padding="valid")
-    return keras.Model(patch, x, name="cnn")
+def reader_features(reader: keras.Model) -> keras.Model:
+    """What a trained reader makes of the middle of a cell's surroundings, near and wide."""
+    image = keras.Input((SURROUNDINGS_PX, SURROUNDINGS_PX, 3))
+    maps = keras.Model(reader.input, [reader.get_layer(name).output for name in ("close", "wide")])
+    middles = [layers.Cropping2D(x.shape[1] // 2 - 1)(x) for x in maps(image)]
+    features = layers.Concatenate()([layers.GlobalAveragePooling2D()(x) for x in middles])
+    return keras.Model(image, features, name="reader")
 
 
 def _block(
@@ -86,7 +85,9 @@ def _plain(x: keras.KerasTensor, filters: int, size: int) -> keras.KerasTensor:
 
 def _heat(x: keras.KerasTensor, size: int) -> keras.KerasTensor:
     rare = keras.initializers.Constant(-5.0)
-    return _doubled(layers.Conv2D(4 * 3, size, padding="same", bias_initializer=rare, name="head")(x))
+    return _doubled(
+        layers.Conv2D(4 * 3, size, padding="same", bias_initializer=rare, name="head")(x)
+    )
 
 
 def _doubled(x: keras.KerasTensor) -> keras.KerasTensor:

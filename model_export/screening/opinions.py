@@ -1,4 +1,4 @@
-"""The steps by which each classifier gives its opinion of a find: a logit per class."""
+"""The steps by which each classifier gives its opinion of a find."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,53 +8,61 @@ import numpy as np
 from edge_app.field import CLASSES
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import Manifest, Step
+from edge_app.screener.scoring import SURROUNDINGS_PX
 from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import PATCH_PX
 from model_export.methods.fusion import fit_fusion
 from model_export.methods.lenet import cut_at
-from model_export.methods.stage import Stage, in_turns, network, step
+from model_export.methods.stage import Stage, network, step
 from model_export.quantise import FloatNetwork
 from model_export.screening.augment import Augmenter
-from model_export.screening.cells import Pool, without_head
-
-TURNED = "turned_logits"
-_WAYS = (5,)  # of `turn`; more copies cost more than they add
+from model_export.screening.cells import Pool
+from model_export.screening.networks import reader_features
 
 _TEXTURE = ("haralick", "gabor", "lbp")
 FUSIONS = {
-    "svm": (_TEXTURE, ("lenet", "cnn")),
+    "svm": (_TEXTURE, ("lenet", "reader")),
     "paper": (_TEXTURE, ("lenet",)),
-    "untextured": ((), ("lenet", "cnn")),
-    "lenetless": (_TEXTURE, ("cnn",)),
+    "plain": ((), ("reader",)),
 }
-"""What each LDA and boosted SVM reads. The last two are fitted for the ablation only."""
+"""What each LDA and boosted SVM reads. The last is fitted for the ablation only."""
 
-_FUSION_PATCHES = 8000
+_FUSION_PATCHES = 6000
 
 
-def features(cnn: keras.Model, lenet: keras.Model) -> Stage:
-    """Ends in `cnn_logits`, and in all that `FUSIONS` names."""
-    weights, bias = cnn.get_layer("head").get_weights()
+def features(glance: keras.Model, reader: keras.Model, lenet: keras.Model) -> Stage:
+    """Ends in `glance_logits`, in `reader_heat`, and in all that `FUSIONS` names."""
+    middle = reader_features(reader)
+    # The head gives each map for 2×2 places, which are averaged as its features are.
+    kernel, bias = reader.get_layer("head").get_weights()
+    weights = np.zeros((middle.output_shape[1], len(bias) // 4))
+    weights[: kernel.shape[2]] = kernel.reshape(kernel.shape[2], 4, -1).mean(axis=1)
     stage = (
         step("standardise", "patches", output="standard")
-        + network(without_head(cnn), "standard", "cnn")
-        + step("linear", "cnn", output="cnn_logits", weights=weights, bias=bias)
+        + network(glance, "standard", "glance_logits")
+        + network(middle, "surroundings", "reader")
+        + step(
+            "linear",
+            "reader",
+            output="reader_heat",
+            weights=weights,
+            bias=bias.reshape(4, -1).mean(axis=0),
+        )
         + step("grey", "standard", output="grey")
         + network(cut_at(lenet), "grey", "lenet")
     )
     return sum((step(name, "grey", output=name) for name in _TEXTURE), stage)
 
 
-def glance_and_turns(glance: keras.Model, cnn: keras.Model) -> Stage:
-    """Ends in `glance_logits`, and in `TURNED`: the CNN's opinion of the patch turned over."""
-    return network(glance, "standard", "glance_logits") + in_turns([cnn], "standard", _WAYS, TURNED)
-
-
 def fusions(stage: Stage, pool: Pool, names: Iterable[str], effort: float, seed: int) -> Stage:
     """Fits on augmented patches. Each ends in `NAME_logits`."""
     count = round(_FUSION_PATCHES * np.clip(effort, 0.1, 1))
-    patches, labels, groups = pool.patches(count, Augmenter(np.random.default_rng(seed)))
-    values = in_batches(stage, {"patches": patches})
+    augmenter = Augmenter(np.random.default_rng(seed), strength=0.6)
+    wide, labels, groups = pool.patches(count, augmenter, SURROUNDINGS_PX)
+    rim = (SURROUNDINGS_PX - PATCH_PX) // 2
+    values = in_batches(
+        stage, {"surroundings": wide, "patches": wide[:, rim:-rim, rim:-rim].copy()}
+    )
     fitted = Stage()
     for name in names:
         texture, learned = ({key: values[key] for key in keys} for keys in FUSIONS[name])

@@ -20,7 +20,6 @@ from model_export.datasets import Sample
 from model_export.datasets.published import herlev_masks
 from model_export.descent import descend, muon
 from model_export.evaluation.metrics import Estimate, bootstrap
-from model_export.screening import networks
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import Scene, scale_of
 
@@ -31,7 +30,9 @@ _FINE = 4  # samples per pixel when a true radius is measured
 _ALONG = (DIRECTIONS[:, None] * (np.arange(_FINE * STEPS)[:, None] + 0.5) / _FINE).astype("f4")
 
 
-def train_outliner(scenes: Sequence[Scene], steps: int, rng: np.random.Generator) -> keras.Model:
+def train_outliner(
+    model: keras.Model, scenes: Sequence[Scene], steps: int, rng: np.random.Generator
+) -> None:
     """Every scene has a nucleus mask, and each is drawn equally often."""
     augmenter = Augmenter(rng)
     scenes = [scene for scene in scenes if len(scene.points)]
@@ -43,9 +44,7 @@ def train_outliner(scenes: Sequence[Scene], steps: int, rng: np.random.Generator
         rays, radii = zip(*(_example(scenes[pick], augmenter) for pick in picks), strict=True)
         return standardise(np.stack(rays)), np.stack(radii)
 
-    model = networks.outliner()
     descend(model, _loss, draw, steps, 1e-2, muon)
-    return model
 
 
 def _example(scene: Scene, augmenter: Augmenter) -> tuple[Pixels, Floats]:

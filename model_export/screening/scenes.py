@@ -86,7 +86,7 @@ def is_high_grade(labels: Integers) -> Mask:
 def class_indices(samples: Sequence[Sample]) -> Integers:
     if unknown := [s.label for s in samples if s.label.lower() not in _BETHESDA_OF]:
         raise InputError(f"a screener knows no label {unknown[0]!r}; use {', '.join(CLASSES)}")
-    return np.array([CLASSES.index(_BETHESDA_OF[sample.label.lower()]) for sample in samples])
+    return np.array([CLASSES.index(_BETHESDA_OF[sample.label.lower()]) for sample in samples], int)
 
 
 def by_image(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:

@@ -1,125 +1,138 @@
 """Fits the slide rule to out-of-fold scores, and tries it on slides resampled from them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibration.arrays import Floats, Mask
-from calibration.scores import logit
-from edge_app.inference.manifest import Lesion, SlideRule
-from edge_app.slide.rule import (
-    PLAIN_EVIDENCE,
-    SMALLEST_LESION,
-    evidence_of,
-    fires,
-    reaching,
-    telling,
-)
+from calibration.arrays import Floats
+from edge_app.inference.manifest import Criterion, Screening, SlideRule
+from edge_app.slide.rule import Assessment, Priority, assess
+from model_export.evaluation.metrics import auc
+from model_export.screening.conditions import Kind
+from model_export.screening.measures import Comparison
+from model_export.screening.scenes import is_abnormal, is_high_grade
 
-CUTOFFS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
-
-_TAIL_CELLS = 10
-_SLIDES = 10_000
-_SIZES = (8000, 50_000)
-_TELLING = Lesion(cutoff=0.8, high_grade_cutoff=0.35, telling_share=0)
+_FALSE_ALARMS = 0.07  # of normal samples may meet each criterion
+_PLAIN_COUNT = 5  # so many flagged cells are shown to a person, whatever normal samples hold
+_SURE = 0.9  # and so is one cell with this score
+_SIZES = (1000, 8000, 50_000, 300_000)
+_SLIDES = 200
+_FIRST_ROW = 6
+_GROUP_CELLS = 4
+_FIELDS_OF_A_SLIDE = 6
 
 
-class Cells(NamedTuple):
-    """Distinct cells. An abnormal one that was missed scores 0."""
+class Scores(NamedTuple):
+    """Of the distinct findings on a slide."""
 
-    scores: Floats
-    leans_high: Mask
+    cells: Floats
+    high_grade: Floats
+    groups: Floats
 
     @classmethod
-    def joined(cls, parts: Iterable["Cells"]) -> "Cells":
+    def of(cls, fields: Iterable[Comparison]) -> Self:
+        parts = [(field.scores, field.high_scores, field.group_scores) for field in fields]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def only(self, rows: Mask) -> "Cells":
-        return Cells(self.scores[rows], self.leans_high[rows])
 
+def fit_rule(fields: Sequence[Comparison], screening: Screening) -> SlideRule:
+    """Each criterion is set where few normal samples meet it. A sample is a group's fields."""
+    samples = [Scores.of(some) for some in _by_group(f for f in fields if f.truth.is_normal)]
 
-_FLAWLESS = Cells(np.zeros(1), np.zeros(1, bool))
+    def criterion(kind: int, count: int, floor: float) -> Criterion:
+        reached = [np.sort(np.pad(sample[kind], (count, 0)))[-count] for sample in samples]
+        level = float(np.quantile(reached or [0], 1 - _FALSE_ALARMS))
+        return Criterion(count=count, score=max(min(level, _SURE), floor))
 
-
-@dataclass(frozen=True)
-class Scores:
-    normal: Cells
-    abnormal: Cells
-    high_grade: Cells
-
-
-def rule_for(normal: Cells) -> SlideRule:
-    """It fires on a plain excess over the rates of these cells."""
+    flag, high = screening.flag_threshold, screening.high_grade_threshold
     return SlideRule(
-        cutoffs=CUTOFFS,
-        normal_rates=_rates(normal.scores),
-        high_grade_rates=_rates(normal.scores * normal.leans_high),
-        alarm=PLAIN_EVIDENCE,
+        review=(
+            criterion(0, 1, flag),
+            criterion(0, 3, flag),
+            Criterion(count=_PLAIN_COUNT, score=flag),
+        ),
+        high_grade=(criterion(1, 1, high), criterion(1, 3, high)),
+        groups=(criterion(2, 1, screening.group_threshold),),
     )
 
 
-def _rates(scores: Floats) -> tuple[float, ...]:
-    """Where too few reach a cutoff to count, the log-odds are taken to tail off exponentially."""
-    counts = (scores[:, None] >= CUTOFFS).sum(axis=0)
-    top = np.sort(logit(scores[scores > 0]))[-_TAIL_CELLS:]
-    tail = np.zeros(len(CUTOFFS))
-    if len(top):
-        decay = max(float((top - top[0]).mean()), 0.1)
-        tail = len(top) * np.exp(-np.maximum(logit(np.array(CUTOFFS)) - top[0], 0) / decay)
-    rates = np.where(counts >= 3, counts, np.maximum(counts, tail)) / len(scores)
-    return tuple(np.minimum.accumulate(rates).clip(1e-6, 0.999).tolist())
+def simulate(rule: SlideRule, fields: Sequence[Comparison]) -> dict[str, dict[str, float]]:
+    """The shares that go to review and that get a high priority.
+
+    More cells never lower a slide, so what one field does alone, it does on a slide of any size.
+    """
+    rng, normal = np.random.default_rng(0), [f for f in fields if f.truth.is_normal]
+    high = [f for f in fields if is_high_grade(f.truth.labels).sum() >= _GROUP_CELLS]
+    low = [f for f in fields if is_abnormal(f.truth.labels).sum() >= _GROUP_CELLS]
+    kinds = {
+        "one field of a high-grade lesion": [Scores.of([field]) for field in high],
+        "one field of a low-grade lesion": [
+            Scores.of([field]) for field in low if not is_high_grade(field.truth.labels).any()
+        ],
+        "normal samples, as published": [Scores.of(some) for some in _by_group(normal)],
+    }
+    table = {
+        name: _shares([assess(*s, rule) for s in slides])
+        for name, slides in kinds.items()
+        if slides
+    }
+    for size in _SIZES if normal else ():
+        pool = Scores.of(normal)
+        slides = (_resampled(pool, size, rng) for _ in range(_SLIDES))
+        results, bars = zip(*((assess(*s, rule), _bar(s.high_grade)) for s in slides), strict=True)
+        tops = np.array([field.high_scores.max(initial=0) for field in high])
+        shown = (
+            {"high-grade field in the first row": float((tops[:, None] > bars).mean())}
+            if high
+            else {}
+        )
+        table[f"{size:,} normal cells"] = _shares(results) | shown
+    return table
 
 
-def fit_rule(scores: Scores) -> SlideRule:
-    """The kind of lesion that shows fewer telling cells sets the limit for both."""
-    shares = [
-        float(telling(*cells, _TELLING).mean())
-        for cells in (scores.abnormal, scores.high_grade)
-        if len(cells.scores)
+def graded_slides(rule: SlideRule, fields: Sequence[Comparison]) -> dict[str, float]:
+    """Real slides, each cut to the same number of fields, so that size cannot tell them apart."""
+    graded = (field for field in fields if field.truth.kind in (Kind.NORMAL, Kind.ABNORMAL))
+    slides = [
+        some[:_FIELDS_OF_A_SLIDE] for some in _by_group(graded) if len(some) >= _FIELDS_OF_A_SLIDE
     ]
-    lesion = _TELLING.model_copy(update={"telling_share": min(shares, default=0.0)})
-    return rule_for(scores.normal).model_copy(update={"lesion": lesion})
-
-
-def simulate(rule: SlideRule, scores: Scores) -> dict[str, dict[str, float]]:
-    """The share of slides sent to review, by what is on them and by their number of cells."""
-    usual, small = scores.normal, f"{SMALLEST_LESION:.2%}"
-    cases = {"normal": _Slides(usual, usual, 0.0)}
-    for kind, lesion in (("abnormal", scores.abnormal), ("high-grade", scores.high_grade)):
-        for share in (SMALLEST_LESION, 0.001, 0.0005):
-            cases[f"{share:.2%} {kind}"] = _Slides(usual, lesion, share)
-        cases[f"{small} {kind}, no false scores"] = _Slides(_FLAWLESS, lesion, SMALLEST_LESION)
-    for clusters, seen in ((4, 0.8), (1, 0.8), (4, 0.4)):
-        name = f"{small} abnormal, clusters: {clusters}, examined: {seen:.0%}"
-        cases[name] = _Slides(usual, scores.abnormal, SMALLEST_LESION, clusters, seen)
+    abnormal = np.array([some[0].truth.kind is Kind.ABNORMAL for some in slides])
+    if len(set(abnormal)) < 2:
+        return {}
+    results = [assess(*Scores.of(some), rule) for some in slides]
+    is_high = np.array([result.priority is Priority.HIGH for result in results])
     return {
-        name: {f"{cells:,} cells": slides.reviewed(cells, rule) for cells in _SIZES}
-        for name, slides in cases.items()
-        if len(slides.lesion.scores)
+        "abnormal": int(abnormal.sum()),
+        "normal": int((~abnormal).sum()),
+        "abnormal at high priority": int(is_high[abnormal].sum()),
+        "normal at high priority": int(is_high[~abnormal].sum()),
+        "auc_of_risk": auc(abnormal, np.array([result.risk for result in results])),
     }
 
 
-@dataclass(frozen=True)
-class _Slides:
-    normal: Cells
-    lesion: Cells
-    share: float
-    clusters: int = 0
-    """Each lies on examined ground either whole or not at all."""
-    seen: float = 1.0
+def _by_group(fields: Iterable[Comparison]) -> list[list[Comparison]]:
+    groups = defaultdict(list)
+    for field in fields:
+        groups[field.truth.kind, field.truth.group].append(field)
+    return list(groups.values())
 
-    def reviewed(self, cells: int, rule: SlideRule) -> float:
-        rng = np.random.default_rng(0)
-        abnormal = np.full(_SLIDES, round(cells * self.share))
-        if self.clusters:
-            abnormal = abnormal * rng.binomial(self.clusters, self.seen, _SLIDES) // self.clusters
-        others = np.full(_SLIDES, round(cells * (1 - self.share) * self.seen))
-        counts = np.zeros((_SLIDES, 1 + 2 * len(rule.cutoffs)), int)
-        for pool, count in ((self.normal, others), (self.lesion, abnormal)):
-            marks = telling(*pool, rule.lesion or _TELLING), reaching(*pool, rule.cutoffs)
-            kinds, sizes = np.unique(np.column_stack(marks), axis=0, return_counts=True)
-            counts += rng.multinomial(count, sizes / sizes.sum()) @ kinds
-        levels = evidence_of(counts[:, 1:], others + abnormal, rule)
-        return float(fires(levels, counts[:, 0], round(cells * self.seen), rule).mean())
+
+def _resampled(pool: Scores, size: int, rng: np.random.Generator) -> Scores:
+    rows = rng.integers(len(pool.cells), size=size)
+    groups = rng.choice(pool.groups, round(size * len(pool.groups) / len(pool.cells)))
+    return Scores(pool.cells[rows], pool.high_grade[rows], groups)
+
+
+def _bar(scores: Floats) -> float:
+    """What a cell must beat to be in the gallery's first row."""
+    return float(np.partition(scores, -_FIRST_ROW)[-_FIRST_ROW])
+
+
+def _shares(results: Sequence[Assessment]) -> dict[str, float]:
+    return {
+        "slides": len(results),
+        "review": float(np.mean([result.priority is not None for result in results])),
+        "high priority": float(np.mean([result.priority is Priority.HIGH for result in results])),
+    }

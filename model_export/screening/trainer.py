@@ -1,6 +1,7 @@
-"""Trains the screener's five networks on one set of scenes."""
+"""Trains the screener's five networks on one set of scenes. The large one teaches the others."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import keras
@@ -10,58 +11,80 @@ from edge_app.field import CLASSES
 from edge_app.vision.patches import standardise
 from edge_app.vision.texture import grey
 from model_export.methods.lenet import lenet5
+from model_export.methods.resnet import load_weights
+from model_export.methods.settings import ScreeningSettings
 from model_export.quantise import FloatNetwork
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, train_classifier, with_head
-from model_export.screening.collage import collages
-from model_export.screening.cutouts import cutouts
-from model_export.screening.detection import false_finds, train_detector
+from model_export.screening.heat import Lessons, train_heat
+from model_export.screening.labelling import false_finds
+from model_export.screening.material import Material
 from model_export.screening.outlining import train_outliner
 from model_export.screening.scenes import Scene
 
-_STEPS = {"detector": 6500, "outliner": 700, "cnn": 2000, "lenet": 300, "glance": 3500}
+_STEPS = {"reader": 2000, "detector": 7000, "outliner": 700, "lenet": 300, "glance": 3000}
 _MIN_STEPS = 40
+_READER = Lessons(side_px=128, halved=False, overlaid_share=0.5, rate=1e-3)
+_DETECTOR = Lessons(side_px=160, halved=True, overlaid_share=0.7, rate=1e-2)
+_FIRST_TERM = 0.3  # of the reader's steps, after which it labels fields for its second
+_FINAL = {"reader": 2.5, "detector": 4, "outliner": 3, "lenet": 3, "glance": 3}
+"""How much longer the networks that are shipped learn than those of the folds."""
 
 
 class Trainer:
     """Keeps each finished network in `folder`, so that a stopped run goes on from there."""
 
-    def __init__(self, scenes: Sequence[Scene], effort: float, seed: int, folder: Path) -> None:
-        self.effort, self.seed, self._folder = effort, seed, folder
-        rng = np.random.default_rng(seed)
-        fields = [scene for scene in scenes if scene.is_field]
-        graded = [field for field in fields if field.is_graded]
-        singles = [scene for scene in scenes if not scene.is_field]
-        masked = [scene for scene in singles if scene.cell is not None]
-        made = cutouts(graded, rng)
-        pasted, pasted_made = collages(graded, 3 * masked, rng), collages(graded, made, rng)
+    def __init__(
+        self, scenes: Sequence[Scene], settings: ScreeningSettings, fold: int | None, work: Path
+    ) -> None:
+        """Learns from the scenes outside `fold`."""
+        self.settings, self._is_final = settings, fold is None
+        self.seed = settings.seed + (0 if fold is None else 1 + fold)
+        self.scenes = [scene for scene in scenes if scene.fold != fold]
+        self._folder = work / ("all" if fold is None else f"fold{fold}")
 
-        self.detector = self._kept(
-            "detector", lambda steps, rng: train_detector(fields, pasted + pasted_made, steps, rng)
-        )
-        detector, augmenter = FloatNetwork(self.detector), Augmenter(rng)
-        mined = [false_finds(detector, field, augmenter) for field in graded]
-        self.pool = Pool(
-            [
-                (graded, 0.52),
-                (mined, 0.23),
-                (pasted, 0.07),
-                (singles, 0.02),
-                (pasted_made, 0.12),
-                (made, 0.04),
-            ]
-        )
-        self._outlined = [scene for scene in scenes if scene.nuclei is not None]
+    @cached_property
+    def _material(self) -> Material:
+        return Material.of(self.scenes, np.random.default_rng(self.seed))
+
+    @cached_property
+    def _taught(self) -> Material:
+        return self._material.labelled_by(FloatNetwork(self.reader()))
+
+    @cached_property
+    def pool(self) -> Pool:
+        detector = FloatNetwork(self.detector())
+        augmenter = Augmenter(np.random.default_rng(self.seed))
+        mined = [false_finds(detector, field, augmenter) for field in self._material.whole]
+        return Pool(self._taught.for_patches(mined))
+
+    def reader(self) -> keras.Model:
+        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
+            first = round(_FIRST_TERM * steps)
+            train_heat(model, self._material.for_heat(), _READER, first, rng)
+            taught = self._material.labelled_by(FloatNetwork(model))
+            train_heat(model, taught.for_heat(), _READER, steps - first, rng)
+
+        def build() -> keras.Model:
+            return networks.reader(load_weights(self.settings.weights))
+
+        return self._kept("reader", build, train, self.settings.bfloat16)
+
+    def detector(self) -> keras.Model:
+        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
+            train_heat(model, self._taught.for_heat(), _DETECTOR, steps, rng)
+
+        return self._kept("detector", networks.detector, train)
 
     def outliner(self) -> keras.Model:
-        return self._kept("outliner", lambda steps, rng: train_outliner(self._outlined, steps, rng))
+        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
+            train_outliner(model, [s for s in self.scenes if s.nuclei is not None], steps, rng)
+
+        return self._kept("outliner", networks.outliner, train)
 
     def glance(self) -> keras.Model:
         return self._classifier("glance", lambda: with_head(networks.glance()), rate=1e-2)
-
-    def cnn(self) -> keras.Model:
-        return self._classifier("cnn", lambda: with_head(networks.small_cnn()), rate=1e-2)
 
     def lenet(self) -> keras.Model:
         return self._classifier("lenet", lambda: lenet5(len(CLASSES)), rate=5e-3, in_grey=True)
@@ -69,22 +92,31 @@ class Trainer:
     def _classifier(
         self, name: str, build: Callable[[], keras.Model], rate: float, in_grey: bool = False
     ) -> keras.Model:
-        def train(steps: int, rng: np.random.Generator) -> keras.Model:
-            model = build()
+        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
             prepare = (lambda patches: grey(standardise(patches))) if in_grey else standardise
             train_classifier(model, self.pool, steps, Augmenter(rng, strength=0.8), rate, prepare)
-            return model
 
-        return self._kept(name, train)
+        return self._kept(name, build, train)
 
     def _kept(
-        self, name: str, train: Callable[[int, np.random.Generator], keras.Model]
+        self,
+        name: str,
+        build: Callable[[], keras.Model],
+        train: Callable[[keras.Model, int, np.random.Generator], None],
+        bfloat16: bool = False,
     ) -> keras.Model:
         path = self._folder / f"{name}.keras"
         if not path.exists():
-            keras.utils.set_random_seed(self.seed)
+            steps = self.settings.effort * _STEPS[name] * (_FINAL[name] if self._is_final else 1)
             rng = np.random.default_rng([self.seed, list(_STEPS).index(name)])
-            model = train(max(round(self.effort * _STEPS[name]), _MIN_STEPS), rng)
+            keras.utils.set_random_seed(self.seed)
+            keras.config.set_dtype_policy("mixed_bfloat16" if bfloat16 else "float32")
+            try:
+                train(learner := build(), max(round(steps), _MIN_STEPS), rng)
+            finally:
+                keras.config.set_dtype_policy("float32")
+            model = build()
+            model.set_weights(learner.get_weights())
             self._folder.mkdir(parents=True, exist_ok=True)
             model.save(partial := path.with_stem("partial"))
             partial.replace(path)

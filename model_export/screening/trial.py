@@ -34,9 +34,9 @@ def trial(datasets: Sequence[Dataset]) -> Trial:
 
     def in_fields(bundle: Bundle) -> Floats:
         screener = Screener(bundle)
-        compared = (Comparison.of(v, screener.analyse(v.rgb, v.stated_um_per_px)) for v in views)
-        threshold = screener.screening.flag_threshold
-        return np.concatenate([field.at_points().scores >= threshold for field in compared])
+        fields = ((v, screener.analyse(v.rgb, v.stated_um_per_px, thorough=True)) for v in views)
+        compared = (Comparison.of(*pair) for pair in fields)
+        return np.concatenate([field.at_points(field.flagged) for field in compared])
 
     def in_patches(bundle: Bundle) -> Floats:
         some = _some(singles, _SINGLE_CELLS)

@@ -35,7 +35,6 @@ _GROUND_WEIGHT = 0.5
 _GRADE_WEIGHT = 0.7
 _ABNORMAL_WEIGHT = 2.0  # an abnormal nucleus that is missed here is lost for good
 _CROPPED_SHARE = 0.08
-BUMPS = False
 
 
 @dataclass(frozen=True)
@@ -114,9 +113,6 @@ def _targets(points: Floats, labels: Integers, side: int, scenes: Sequence[Scene
     found = (disc | all_marked) * (1 + (_ABNORMAL_WEIGHT - 1) * abnormal * nucleus)
     ground = ~(rim & (abnormal | (label == UNGRADED))) * _GROUND_WEIGHT * no_hidden_lesion
     graded = _GRADE_WEIGHT * np.where(disc, label != UNGRADED, ground)
-    if BUMPS:
-        graded = 2.1 * ~(rim & (label == UNGRADED)) * (disc | no_hidden_lesion)
-        disc = nucleus
     return np.dstack([nucleus, disc * abnormal, disc * high, found, graded, graded]).astype("f")
 
 

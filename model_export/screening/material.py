@@ -59,16 +59,12 @@ class Material:
         )
         return replace(self, whole=whole, normal=normal, abnormal=abnormal)
 
-    def for_heat(self) -> Mixture:
-        return [
-            (self.whole, 0.38),
-            (self.partial, 0.17),
-            (self.pasted, 0.24),
-            (self.sheets, 0.04),
-            (self.normal, 0.09),
-            ([scene for scene in self.abnormal if len(scene.points)], 0.05),
-            (self.ungraded, 0.03),
-        ]
+    def for_reader(self) -> Mixture:
+        return self._mixed(0.42, 0.16, 0.21, 0.04, 0.09, 0.05, 0.03)
+
+    def for_detector(self) -> Mixture:
+        """More of the whole fields: a small network pays for each further set with another."""
+        return self._mixed(0.55, 0.12, 0.19, 0.02, 0.06, 0.025, 0.035)
 
     def for_patches(self, false_finds: Sequence[Scene]) -> Mixture:
         return [
@@ -81,3 +77,16 @@ class Material:
             (self.normal, 0.06),
             (self.abnormal, 0.04),
         ]
+
+    def _mixed(self, *shares: float) -> Mixture:
+        with_nuclei = [scene for scene in self.abnormal if len(scene.points)]
+        sources = (
+            self.whole,
+            self.partial,
+            self.pasted,
+            self.sheets,
+            self.normal,
+            with_nuclei,
+            self.ungraded,
+        )
+        return list(zip(sources, shares, strict=True))

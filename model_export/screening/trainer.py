@@ -25,10 +25,10 @@ from model_export.screening.scenes import Scene
 
 _STEPS = {"reader": 2000, "detector": 7000, "outliner": 700, "lenet": 300, "glance": 3000}
 _MIN_STEPS = 40
-_READER = Lessons(side_px=128, halved=False, overlaid_share=0.5, rate=1e-3)
+_READER = Lessons(side_px=128, halved=False, overlaid_share=0.5, rate=1.5e-3)
 _DETECTOR = Lessons(side_px=160, halved=True, overlaid_share=0.7, rate=1e-2)
 _FIRST_TERM = 0.3  # of the reader's steps, after which it labels fields for its second
-_FINAL = {"reader": 2.5, "detector": 4, "outliner": 3, "lenet": 3, "glance": 3}
+_FINAL = {"reader": 2.5, "detector": 4.5, "outliner": 3, "lenet": 3, "glance": 3}
 """How much longer the networks that are shipped learn than those of the folds."""
 
 
@@ -62,9 +62,9 @@ class Trainer:
     def reader(self) -> keras.Model:
         def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
             first = round(_FIRST_TERM * steps)
-            train_heat(model, self._material.for_heat(), _READER, first, rng)
+            train_heat(model, self._material.for_reader(), _READER, first, rng)
             taught = self._material.labelled_by(FloatNetwork(model))
-            train_heat(model, taught.for_heat(), _READER, steps - first, rng)
+            train_heat(model, taught.for_reader(), _READER, steps - first, rng)
 
         def build() -> keras.Model:
             return networks.reader(load_weights(self.settings.weights))
@@ -73,7 +73,7 @@ class Trainer:
 
     def detector(self) -> keras.Model:
         def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
-            train_heat(model, self._taught.for_heat(), _DETECTOR, steps, rng)
+            train_heat(model, self._taught.for_detector(), _DETECTOR, steps, rng)
 
         return self._kept("detector", networks.detector, train)
 

@@ -42,8 +42,6 @@ class Draft:
     manifest: Manifest
     networks: Mapping[str, keras.Model] = field(default_factory=dict)
     arrays: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)
-    int8: Mapping[str, bytes] = field(default_factory=dict)
-    """Copies of networks that were quantised earlier, and stay as they are."""
 
     def in_floats(self) -> Bundle:
         networks = {name: FloatNetwork(model) for name, model in self.networks.items()}
@@ -71,20 +69,14 @@ def labelling(patches: Pixels) -> Trial:
 
 
 def quantise(draft: Draft, trial: Trial) -> Quantised:
-    """What each float network is shown during the trial sets the ranges of its int8 copy.
-
-    A copy from earlier passed its own trial then, and now stands on both sides.
-    """
+    """What each float network is shown during the trial sets the ranges of its int8 copy."""
     floats = draft.in_floats()
-    recorders = {
-        name: _Recorder(Int8Network(draft.int8[name]) if name in draft.int8 else network)
-        for name, network in floats.networks.items()
-    }
+    recorders = {name: _Recorder(network) for name, network in floats.networks.items()}
     expected = trial(replace(floats, networks=recorders))
     if idle := [name for name, seen in recorders.items() if not seen.examples]:
         raise InputError(f"no image reaches {idle[0]}, so its int8 ranges are unknown: add more")
     files = {
-        name: draft.int8.get(name) or to_int8(draft.networks[name], seen.examples)
+        name: to_int8(draft.networks[name], seen.examples)
         for name, seen in recorders.items()
     }
     files |= {name: pack_arrays(arrays) for name, arrays in draft.arrays.items()}
@@ -102,22 +94,29 @@ def export(draft: Draft, trial: Trial, out: Path) -> Quantised:
             f"int8 and float agree on {result.agreement:.1%} of decisions, "
             f"under the {MIN_AGREEMENT:.0%} that a bundle needs"
         )
-    probes = _probes(draft.manifest.patch_px)
-    test = {"probes": probes, "answers": selftest.answers(result.bundle, probes)}
     figures = {**draft.manifest.figures, "int8_float_agreement": round(result.agreement, 4)}
-    manifest = draft.manifest.model_copy(update={"figures": figures})
-
-    # Built aside and then swapped in, so that a failed export leaves an earlier one whole.
-    fresh = out.with_name(f".{out.name}.partial")
-    write_bundle(fresh, manifest, {**result.files, selftest.FILE: pack_arrays(test)})
-    _beside(fresh).mkdir(exist_ok=True)
+    floats = _beside(_aside(out))
+    floats.mkdir(parents=True, exist_ok=True)
     for name, model in draft.networks.items():
-        model.save((_beside(fresh) / name).with_suffix(".keras"))
-        to_onnx(model, result.examples[name], (_beside(fresh) / name).with_suffix(".onnx"))
-    for new, old in ((fresh, out), (_beside(fresh), _beside(out))):
-        shutil.rmtree(old, ignore_errors=True)
-        new.rename(old)
+        model.save((floats / name).with_suffix(".keras"))
+        to_onnx(model, result.examples[name], (floats / name).with_suffix(".onnx"))
+    write_tested(out, draft.manifest.model_copy(update={"figures": figures}), result.files)
+    floats.rename(_beside(out))
     return result
+
+
+def write_tested(out: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Adds the self-test. The bundle is built aside, so that a failure leaves an earlier one whole."""
+    probes = _probes(manifest.patch_px)
+    test = {"probes": probes, "answers": selftest.answers(assemble(manifest, files), probes)}
+    write_bundle(_aside(out), manifest, {**files, selftest.FILE: pack_arrays(test)})
+    for earlier in (out, _beside(out)):
+        shutil.rmtree(earlier, ignore_errors=True)
+    _aside(out).rename(out)
+
+
+def _aside(out: Path) -> Path:
+    return out.with_name(f".{out.name}.partial")
 
 
 def check_destination(out: Path) -> None:

@@ -1,53 +1,46 @@
-"""`train screening --from`: adds a site's own opinion to a bundle's closer looks.
+"""`train screening --from`: adds a site's own opinion to a bundle's second reading.
 
-Reviewers label the most suspicious cells, so what they teach is applied to such cells only. It
-moves the odds of being abnormal and nothing else: the detector, and what counts as a cell, stay.
+That opinion is an LDA and boosted SVM on the features of the bundle's large network, which fit in
+seconds. It moves the odds of being abnormal and nothing else: the networks, and what counts as a
+cell, stay as they are.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-import keras
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from tqdm import trange
+from tqdm import tqdm
 
 from calibration.arrays import Floats, Mask
 from edge_app.errors import InputError
-from edge_app.inference.bundle import Bundle, open_bundle, read_bundle
-from edge_app.inference.layers import log_odds, softmax
-from edge_app.inference.manifest import CloserLook
+from edge_app.inference.bundle import Bundle, assemble, open_bundle, pack_arrays, read_bundle
+from edge_app.inference.layers import log_odds
+from edge_app.inference.manifest import Manifest, Reading
 from edge_app.screener.classifier import Classifier
 from edge_app.screener.scoring import ABNORMAL, abnormality, screening_of
 from edge_app.screener.steps import run_steps
+from edge_app.vision.patches import turn
 from model_export.datasets import Dataset, Sample, merge
 from model_export.datasets.folds import grouped_folds
 from model_export.datasets.patches import read_patches
 from model_export.datasets.provenance import provenance, was_trained_on
 from model_export.errors import ExportError
 from model_export.evaluation.metrics import Estimate
-from model_export.export import Draft, export, load_draft, quantise
-from model_export.methods.stage import Stage, in_turns, step
-from model_export.quantise import FloatNetwork
-from model_export.screening.augment import Augmenter
-from model_export.screening.cells import Pool, train_classifier
+from model_export.export import write_tested
+from model_export.methods.fusion import fit_fusion
+from model_export.methods.stage import Stage, step
 from model_export.screening.evaluate import flag_measures, judge_cells
 from model_export.screening.figures import plain
-from model_export.screening.opinions import TURNED
-from model_export.screening.scenes import class_indices, is_abnormal, load_scenes
-from model_export.screening.trial import trial
+from model_export.screening.scenes import class_indices, is_abnormal
 from model_export.sites.calibrating import rescaled
 
-T = TypeVar("T")
-
 _SITE = "site"  # begins the name of every step and file that is added here
-_MEMBERS = 3
-_STEPS = 300
+_FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
 _HELD_OUT_PARTS = 4
-_ADMITTED = 0.98  # of the site's abnormal cells reach the closer look
+_INNER_PARTS = 3
+_ADMITTED = 0.98  # of the site's abnormal cells reach the second reading
 _LOWEST_GATE = 0.002
 
 
@@ -55,15 +48,15 @@ def adapt(
     start_from: str, datasets: Sequence[Dataset], out: Path, seed: int, effort: float
 ) -> dict[str, dict[str, Estimate]]:
     """Returns the old and the new bundle's figures on groups left out. A worse one is refused."""
-    old, base = open_bundle(start_from), _without_site(load_draft(start_from), start_from)
+    old = open_bundle(start_from)
+    base, files = _without_site(start_from)
     held_out = _hold_out(old, datasets, seed)
     taught = [dataset.where(~rows) for dataset, rows in zip(datasets, held_out, strict=True)]
     tested = merge(datasets).where(np.concatenate(held_out)).samples
 
-    draft = _with_site(base, replace(old, manifest=base.manifest), merge(taught), seed, effort)
-    decisions = trial(taught)
-    new = quantise(draft, decisions)
-    figures = {"old": _figures(old, tested), "new": _figures(new.bundle, tested)}
+    manifest, added = _with_site(assemble(base, files), merge(taught).samples, seed, effort)
+    files |= added
+    figures = {"old": _figures(old, tested), "new": _figures(assemble(manifest, files), tested)}
     before, after = (row["AUC"].value for row in figures.values())
     if not after >= before:
         raise ExportError(
@@ -74,30 +67,23 @@ def adapt(
         "training": provenance(taught, old.manifest.training),
         "figures": {"adapted_from": old.identity, "held_out": plain(figures)},
     }
-    export(
-        replace(draft, manifest=draft.manifest.model_copy(update=record), int8=new.files),
-        decisions,
-        out,
-    )
+    write_tested(out, manifest.model_copy(update=record), files)
     return figures
 
 
-def _without_site(draft: Draft, name: str) -> Draft:
+def _without_site(name: str) -> tuple[Manifest, dict[str, bytes]]:
     """An earlier adaptation and calibration are made anew, not built upon."""
-    screening = rescaled(draft.manifest)
-    if f"{TURNED}_0.tflite" not in draft.networks:
-        raise InputError(f"{name} has no CNN to adapt: start from a bundle of `train screening`")
-    steps = draft.manifest.all_steps[len(draft.manifest.steps) :]
+    manifest, files = read_bundle(name)
+    screening = rescaled(manifest)
+    steps = manifest.all_steps[len(manifest.steps) :]
+    if not any(one.output in _FEATURES for one in steps):
+        raise InputError(f"{name} has no second reading: start from a bundle of `train screening`")
     kept = (s for s in steps if not any(name.startswith(_SITE) for name in (s.output, *s.inputs)))
-    # The looks become one, so that the site's opinion is heard on all that pass the first.
-    look = screening.closer_looks[0].model_copy(update={"steps": tuple(kept)})
-    changes = {"screening": screening.model_copy(update={"closer_looks": (look,)}), "site": None}
-    parts = _not_own(draft.networks), _not_own(draft.arrays), _not_own(read_bundle(name)[1])
-    return Draft(draft.manifest.model_copy(update=changes), *parts)
-
-
-def _not_own(files: Mapping[str, T]) -> dict[str, T]:
-    return {name: content for name, content in files.items() if not name.startswith(_SITE)}
+    reading = screening.second_reading[0].model_copy(update={"steps": tuple(kept)})
+    changes = {"screening": screening.model_copy(update={"second_reading": (reading,)}), "site": None}
+    return manifest.model_copy(update=changes), {
+        file: data for file, data in files.items() if not file.startswith(_SITE)
+    }
 
 
 def _hold_out(old: Bundle, datasets: Sequence[Dataset], seed: int) -> list[Mask]:
@@ -116,48 +102,56 @@ def _hold_out(old: Bundle, datasets: Sequence[Dataset], seed: int) -> list[Mask]
     return np.split(held_out, np.cumsum([len(dataset.samples) for dataset in datasets])[:-1])
 
 
-def _with_site(base: Draft, int8: Bundle, cells: Dataset, seed: int, effort: float) -> Draft:
-    screening, abnormal = screening_of(base.manifest), is_abnormal(class_indices(cells.samples))
-    (look,) = screening.closer_looks
-    seen = Classifier(int8).observe(read_patches(base.manifest, cells.samples))
-    first = run_steps(int8, base.manifest.steps, seen)
-    usual = log_odds(run_steps(int8, look.steps, first)["scores"], marked=ABNORMAL)
+def _with_site(
+    base: Bundle, cells: Sequence[Sample], seed: int, effort: float
+) -> tuple[Manifest, dict[str, bytes]]:
+    """The new manifest, and the files that it adds."""
+    screening, ways = screening_of(base.manifest), int(np.clip(round(8 * effort), 1, 8))
+    values = _readings(base, cells, ways)
+    abnormal = np.repeat(is_abnormal(class_indices(cells)), ways)
+    groups = np.repeat([cell.group for cell in cells], ways)
 
-    folds = grouped_folds(abnormal, np.array([s.group for s in cells.samples]), _MEMBERS, seed)
-    members, own = [], np.zeros_like(usual)
-    for fold in trange(_MEMBERS, desc="networks", leave=False):
-        parent = base.networks[f"{TURNED}_0.tflite"]
-        members.append(_fine_tuned(parent, cells.where(folds != fold), seed + fold, effort))
-        logits = FloatNetwork(members[-1])(first["standard"][folds == fold])
-        own[folds == fold] = log_odds(softmax(logits), marked=ABNORMAL)
+    def fitted(rows: Mask) -> Stage:
+        learned = {name: values[name][rows] for name in _FEATURES if name in values}
+        labels, scores = abnormal[rows].astype(int), f"{_SITE}_scores"
+        return (
+            fit_fusion({}, learned, labels, groups[rows], 2, output=scores, seed=seed)
+            + step("log_odds", scores, output=f"{_SITE}_own", marked=np.array([0, 1]))
+            + step("log_odds", "scores", output=f"{_SITE}_usual", marked=ABNORMAL)
+            + step("join", f"{_SITE}_usual", f"{_SITE}_own", output=f"{_SITE}_both")
+        )
 
+    folds, both = grouped_folds(abnormal, groups, _INNER_PARTS, seed), np.zeros((len(groups), 2))
+    for fold in range(_INNER_PARTS):
+        own = fitted(folds != fold)
+        opinions = run_steps(Bundle(base.manifest, {}, own.arrays), own.steps, values)
+        both[folds == fold] = opinions[f"{_SITE}_both"][folds == fold]
     stage = (
-        in_turns(members, "standard", range(_MEMBERS), f"{_SITE}_logits")
-        + step("softmax", f"{_SITE}_logits", output=f"{_SITE}_scores")
-        + step("log_odds", f"{_SITE}_scores", output=f"{_SITE}_own", marked=ABNORMAL)
-        + step("log_odds", "scores", output=f"{_SITE}_usual", marked=ABNORMAL)
-        + step("join", f"{_SITE}_usual", f"{_SITE}_own", output=f"{_SITE}_both")
-        + _weighing(np.hstack([usual, own]), abnormal)
+        fitted(np.ones_like(abnormal))
+        + _weighing(both, abnormal)
         + step("with_odds", "scores", f"{_SITE}_odds", output=f"{_SITE}_final", marked=ABNORMAL)
         + step("join", f"{_SITE}_final", output="scores")
     )
-    gate = np.quantile(abnormality(first["scores"])[abnormal], 1 - _ADMITTED)
-    threshold = min(max(float(gate), _LOWEST_GATE), look.threshold)
-    changes = {"closer_looks": (CloserLook(threshold=threshold, steps=look.steps + stage.steps),)}
+    (reading,) = screening.second_reading
+    gate = float(np.quantile(values["first"][abnormal], 1 - _ADMITTED))
+    threshold = min(max(gate, _LOWEST_GATE), reading.threshold)
+    changes = {"second_reading": (Reading(threshold=threshold, steps=reading.steps + stage.steps),)}
     manifest = base.manifest.model_copy(update={"screening": screening.model_copy(update=changes)})
-    return Draft(
-        manifest, {**base.networks, **stage.networks}, {**base.arrays, **stage.arrays}, base.int8
-    )
+    return manifest, {name: pack_arrays(arrays) for name, arrays in stage.arrays.items()}
 
 
-def _fine_tuned(parent: keras.Model, cells: Dataset, seed: int, effort: float) -> keras.Model:
-    keras.utils.set_random_seed(seed)
-    model = keras.models.clone_model(parent)
-    model.set_weights(parent.get_weights())
-    pool = Pool([(load_scenes([cells], folds=1), 1.0)])
-    augmenter = Augmenter(np.random.default_rng(seed), strength=0.3)  # one site has one stain
-    train_classifier(model, pool, max(round(effort * _STEPS), 10), augmenter, rate=1e-3)
-    return model
+def _readings(bundle: Bundle, cells: Sequence[Sample], ways: int) -> dict[str, Floats]:
+    """The first score, the second's `scores` and the features of each cell, turned several ways."""
+    classifier, parts = Classifier(bundle), []
+    (reading,) = screening_of(bundle.manifest).second_reading
+    for cell in tqdm(cells, "cells", leave=False, disable=None):
+        picture = read_patches(bundle.manifest, [cell])
+        turned = np.concatenate([turn(picture, way=way) for way in range(ways)])
+        first = run_steps(bundle, bundle.manifest.steps, classifier.observe(turned))
+        second = run_steps(bundle, reading.steps, first)
+        kept = {name: second[name] for name in ("scores", *_FEATURES) if name in second}
+        parts.append(kept | {"first": abnormality(first["scores"])})
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _weighing(opinions: Floats, abnormal: Mask) -> Stage:

@@ -13,13 +13,13 @@ from calibration.scores import recalibrate
 from edge_app.cases.scan import CLEAR
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, locate, read_bundle, write_bundle
-from edge_app.inference.manifest import Manifest, Screening, Site
+from edge_app.inference.manifest import Criterion, Manifest, Screening, Site, SlideRule
 from edge_app.screener.scoring import screening_of
 from edge_app.slide.result import Outcome, Reason
-from edge_app.slide.rule import evidence
+from edge_app.slide.rule import margins
 from edge_app.store.slides import read_result
 from model_export.evaluation.metrics import Estimate
-from model_export.screening.slide_rule import Cells, rule_for
+from model_export.screening.slide_rule import Scores
 from model_export.sites.collection import Case
 from model_export.sites.fitting import fit_alarm, fit_scaling, slides_needed
 from model_export.sites.references import Reference, References, share, weigh
@@ -33,6 +33,8 @@ _EARLIER = "site_calibration"
 Scaling = tuple[float, float]
 Watch = Callable[[Sequence[Reference]], Iterable[Reference]]
 _UNSCALED = (1.0, 0.0)
+_MAX_SHIFT = 3.0  # in log-odds, however many of the site's lesions have a high priority anyway
+_NO_EVIDENCE = -20.0
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,17 @@ def calibrate(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty: choose a new folder")
     manifest, contents = read_bundle(bundle)
-    screening_of(manifest)
+    rule = rescaled(manifest).slide_rule
     scalings = _scalings(manifest, site)
     references = weigh(_usable(cases, scalings))
     _check_enough(references, wanted)
     readings = [*references.abnormal, *references.normal]
-    slides = [_cells(reading.case, scalings) for reading in watch(readings)]
+    slides = [_scores(reading.case, scalings) for reading in watch(readings)]
     count = len(references.abnormal)
 
     fitted = _fit_cells(readings, scalings)
     slope, intercept = scaling = fitted or _UNSCALED
-    rule = rule_for(Cells.joined(slides[count:]))
-    levels = np.array([evidence(*cells, rule) for cells in slides])
+    levels = np.array([_level(scores, rule) for scores in slides])
     weights = np.array([reading.weight for reading in readings])
     heaviest = references.heaviest(CLEAR)
     alarm = fit_alarm(levels[:count], weights[:count], levels[count:], wanted, heaviest)
@@ -74,10 +75,9 @@ def calibrate(
 
     sensitivity = measured(slice(count), levels >= alarm)
     specificity = measured(slice(count, None), levels < alarm)
-    rule = rule.model_copy(update={"cutoffs": _scaled(rule.cutoffs, scaling), "alarm": alarm})
     changes = {
         "site": Site(name=site, slope=slope, intercept=intercept, reviewed_slides=len(readings)),
-        "screening": rescaled(manifest, scaling).model_copy(update={"slide_rule": rule}),
+        "screening": _shifted(rescaled(manifest, scaling), slope * alarm),
         "training": manifest.training | {_EARLIER: {k: list(v) for k, v in scalings.items()}},
         "figures": manifest.figures
         | {"site": {"sensitivity": str(sensitivity), "specificity": str(specificity)}},
@@ -133,9 +133,24 @@ def _check_enough(references: References, wanted: float) -> None:
         )
 
 
-def _cells(case: Case, scalings: dict[str, Scaling]) -> Cells:
+def _scores(case: Case, scalings: dict[str, Scaling]) -> Scores:
     result = read_result(case.folder, case.record)
-    return Cells(_unscaled(result.scores, case, scalings), result.leans_high)
+    stored = result.scores, result.high_scores, result.group_scores
+    return Scores(*(_unscaled(scores, case, scalings) for scores in stored))
+
+
+def _level(scores: Scores, rule: SlideRule) -> float:
+    """The largest shift of the rule under which this slide still goes to review."""
+    low, high = margins(*scores, rule)
+    return _MAX_SHIFT if high >= 0 else float(np.clip(max(low, high), _NO_EVIDENCE, _MAX_SHIFT))
+
+
+def _shifted(screening: Screening, by: float) -> Screening:
+    """The rule, so many log-odds higher. What gives a high priority is lowered, but never raised."""
+    lowered = _moved(screening, lambda level: _scaled(level, (1, min(by, 0))))
+    review = _criteria(lowered.slide_rule.review, lambda level: _scaled(level, (1, max(by, 0))))
+    rule = lowered.slide_rule.model_copy(update={"review": review})
+    return lowered.model_copy(update={"slide_rule": rule})
 
 
 def _unscaled(scores: Floats, case: Case, scalings: dict[str, Scaling]) -> Floats:
@@ -147,8 +162,8 @@ def _undo(scores: Floats, scaling: Scaling) -> Floats:
     return recalibrate(scores, 1 / slope, -intercept / slope)
 
 
-def _scaled(levels: Sequence[float], scaling: Scaling) -> tuple[float, ...]:
-    return tuple(recalibrate(np.array(levels), *scaling).clip(1e-7, 1 - 1e-7).tolist())
+def _scaled(level: float, scaling: Scaling) -> float:
+    return float(recalibrate(np.array(level), *scaling).clip(1e-7, 1 - 1e-7))
 
 
 def _fit_cells(readings: Sequence[Reference], scalings: dict[str, Scaling]) -> Scaling | None:
@@ -164,21 +179,20 @@ def _fit_cells(readings: Sequence[Reference], scalings: dict[str, Scaling]) -> S
 
 
 def rescaled(manifest: Manifest, new: Scaling = _UNSCALED) -> Screening:
-    """Thresholds and cutoffs move with the scores, so that the same cells pass them."""
-    screening = screening_of(manifest)
-    rule = screening.slide_rule
+    """Thresholds and criteria move with the scores, so that the same cells pass them."""
+    old = _scaling_of(manifest)
+    return _moved(screening_of(manifest), lambda level: _scaled(float(_undo(np.array(level), old)), new))
 
-    def moved(*levels: float) -> tuple[float, ...]:
-        return _scaled(_undo(np.array(levels), _scaling_of(manifest)).tolist(), new)
 
-    if lesion := rule.lesion:
-        cutoff, high = moved(lesion.cutoff, lesion.high_grade_cutoff)
-        lesion = lesion.model_copy(update={"cutoff": cutoff, "high_grade_cutoff": high})
-    rule = rule.model_copy(update={"cutoffs": moved(*rule.cutoffs), "lesion": lesion})
-    keep, flag = moved(screening.keep_threshold, screening.flag_threshold)
-    return screening.model_copy(
-        update={"keep_threshold": keep, "flag_threshold": flag, "slide_rule": rule}
-    )
+def _moved(screening: Screening, move: Callable[[float], float]) -> Screening:
+    rule = SlideRule(**{name: _criteria(criteria, move) for name, criteria in screening.slide_rule})
+    names = ("keep_threshold", "flag_threshold", "high_grade_threshold", "group_threshold")
+    thresholds = {name: move(getattr(screening, name)) for name in names}
+    return screening.model_copy(update={**thresholds, "slide_rule": rule})
+
+
+def _criteria(criteria: Iterable[Criterion], move: Callable[[float], float]) -> tuple[Criterion, ...]:
+    return tuple(Criterion(count=one.count, score=move(one.score)) for one in criteria)
 
 
 def _copy_float_weights(bundle: Path, out: Path) -> None:

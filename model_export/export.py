@@ -75,10 +75,7 @@ def quantise(draft: Draft, trial: Trial) -> Quantised:
     expected = trial(replace(floats, networks=recorders))
     if idle := [name for name, seen in recorders.items() if not seen.examples]:
         raise InputError(f"no image reaches {idle[0]}, so its int8 ranges are unknown: add more")
-    files = {
-        name: to_int8(draft.networks[name], seen.examples)
-        for name, seen in recorders.items()
-    }
+    files = {name: to_int8(draft.networks[name], seen.examples) for name, seen in recorders.items()}
     files |= {name: pack_arrays(arrays) for name, arrays in draft.arrays.items()}
     bundle = assemble(draft.manifest, files)
     agreement = float(np.mean(trial(bundle) == expected))

@@ -60,18 +60,17 @@ class Screener:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"a field is uint8, height × width × 3, not {rgb.dtype} {rgb.shape}")
         frame = prepare(rgb, um_per_px)
-        verdict, stain = judge(frame), Stain.of(frame)
+        quality, stain = judge(frame), Stain(frame)
         height, width = rgb.shape[:2]
-        field = Field(width, height, um_per_px, verdict.ground, verdict.blur_um, verdict.rejection)
+        field = Field(width, height, um_per_px, quality.ground, quality.blur_um, quality.rejection)
+        if field.rejection is Rejection.BLURRED and stain.is_foreign():  # no focus would help it
+            return _rejected(field, Rejection.NOT_PAP)
         if not field.accepted:
             return field
         if reason := stain.rejection():
             return _rejected(field, reason)
 
         heat, centres = find(self.bundle, frame.image)
-        is_plain = heat_at(heat, centres)[:, 0] > _PLAIN_LOG_ODDS
-        if stain.lacks_nuclei(int(is_plain.sum())):
-            return _rejected(field, Rejection.NOT_PAP)
         site = self.bundle.manifest.site
         chances = self._read(frame, heat, centres, thorough=False)
         kept = ~is_discarded(at_site(chances, site), self.screening)
@@ -86,7 +85,7 @@ class Screener:
             cells=cells,
             groups=groups,
             clusters=dense_clusters(frame, centres),
-            discarded=int((is_plain & ~kept).sum()),
+            discarded=int((heat_at(heat, centres[~kept])[:, 0] > _PLAIN_LOG_ODDS).sum()),
         )
 
     def _read(self, frame: Working, heat: Floats, centres: Floats, thorough: bool) -> Floats:

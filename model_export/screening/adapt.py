@@ -80,7 +80,10 @@ def _without_site(name: str) -> tuple[Manifest, dict[str, bytes]]:
         raise InputError(f"{name} has no second reading: start from a bundle of `train screening`")
     kept = (s for s in steps if not any(name.startswith(_SITE) for name in (s.output, *s.inputs)))
     reading = screening.second_reading[0].model_copy(update={"steps": tuple(kept)})
-    changes = {"screening": screening.model_copy(update={"second_reading": (reading,)}), "site": None}
+    changes = {
+        "screening": screening.model_copy(update={"second_reading": (reading,)}),
+        "site": None,
+    }
     return manifest.model_copy(update=changes), {
         file: data for file, data in files.items() if not file.startswith(_SITE)
     }

@@ -181,7 +181,9 @@ def _fit_cells(readings: Sequence[Reference], scalings: dict[str, Scaling]) -> S
 def rescaled(manifest: Manifest, new: Scaling = _UNSCALED) -> Screening:
     """Thresholds and criteria move with the scores, so that the same cells pass them."""
     old = _scaling_of(manifest)
-    return _moved(screening_of(manifest), lambda level: _scaled(float(_undo(np.array(level), old)), new))
+    return _moved(
+        screening_of(manifest), lambda level: _scaled(float(_undo(np.array(level), old)), new)
+    )
 
 
 def _moved(screening: Screening, move: Callable[[float], float]) -> Screening:
@@ -191,7 +193,9 @@ def _moved(screening: Screening, move: Callable[[float], float]) -> Screening:
     return screening.model_copy(update={**thresholds, "slide_rule": rule})
 
 
-def _criteria(criteria: Iterable[Criterion], move: Callable[[float], float]) -> tuple[Criterion, ...]:
+def _criteria(
+    criteria: Iterable[Criterion], move: Callable[[float], float]
+) -> tuple[Criterion, ...]:
     return tuple(Criterion(count=one.count, score=move(one.score)) for one in criteria)
 
 

@@ -21,7 +21,7 @@ from edge_app.inference.bundle import (
     write_bundle,
 )
 from edge_app.inference.manifest import Manifest
-from edge_app.inference.network import Int8Network, Network
+from edge_app.inference.network import Network
 from edge_app.screener import selftest
 from edge_app.screener.classifier import Classifier
 from edge_app.vision.working import GLASS
@@ -103,7 +103,7 @@ def export(draft: Draft, trial: Trial, out: Path) -> Quantised:
 
 
 def write_tested(out: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-    """Adds the self-test. The bundle is built aside, so that a failure leaves an earlier one whole."""
+    """Adds the self-test. It is built aside, so that a failure leaves an earlier bundle whole."""
     probes = _probes(manifest.patch_px)
     test = {"probes": probes, "answers": selftest.answers(assemble(manifest, files), probes)}
     write_bundle(_aside(out), manifest, {**files, selftest.FILE: pack_arrays(test)})

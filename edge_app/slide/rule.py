@@ -72,7 +72,10 @@ def _margin(scores: Floats, criteria: Sequence[Criterion]) -> tuple[float, tuple
     """By how much the best criterion is met, in log-odds, and by which findings if it is."""
     ranked = np.argsort(-scores, kind="stable")
     margins = [
-        (float(logit(scores[ranked[one.count - 1]]) - logit(np.float32(one.score))), one.count)
+        (
+            float(logit(scores[ranked[one.count - 1]]) - logit(np.array(one.score, np.float32))),
+            one.count,
+        )
         for one in criteria
         if one.count <= len(scores)
     ]

@@ -1,7 +1,7 @@
 """Judges a frame by its colours and its grain: is this a well exposed Pap smear at all?
 
-A smear is loose cells on glass, whose nuclei are dark spots. The limits lie between the Pap sets and
-the other material that the model card names, and err towards taking a frame for a smear.
+A smear is loose cells on glass, whose nuclei are dark spots. The limits lie between the Pap sets
+and the other material that the model card names, and err towards taking a frame for a smear.
 """
 
 from functools import cached_property

@@ -5,7 +5,7 @@ seconds. It moves the odds of being abnormal and nothing else: the networks, and
 cell, stay as they are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,6 @@ from tqdm import tqdm
 from calibration.arrays import Floats, Mask
 from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, assemble, open_bundle, pack_arrays, read_bundle
-from edge_app.inference.layers import log_odds
 from edge_app.inference.manifest import Manifest, Reading
 from edge_app.screener.classifier import Classifier
 from edge_app.screener.scoring import ABNORMAL, abnormality, screening_of

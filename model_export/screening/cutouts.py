@@ -137,7 +137,8 @@ def _blob(raggedness: float, rng: np.random.Generator) -> Floats:
 
 def _filled(rim: Floats, side: int) -> Floats:
     inside = np.zeros((side, side), np.float32)
-    return cv2.fillPoly(inside, [np.rint(rim + (side - 1) / 2).astype(np.int32)], (1.0,))
+    cv2.fillPoly(inside, [np.rint(rim + (side - 1) / 2).astype(np.int32)], (1.0,))
+    return inside
 
 
 def _halo(radius: float, side: int, rng: np.random.Generator) -> Floats:

@@ -39,7 +39,10 @@ def _sheet(cells: Sequence[Scene], rng: np.random.Generator) -> Scene:
         cell = cells[int(rng.integers(len(cells)))]
         placement = cv2.getRotationMatrix2D(cell.points[0].tolist(), rng.uniform(0, 360), 1)
         placement[:, 2] += point - cell.points[0]
-        own = -np.log(np.clip(cell.image / np.float32(GLASS), 0.01, 1)) * np.atleast_3d(cell.cell)
+        own = (
+            -np.log(np.clip(cell.image / np.float32(GLASS), 0.01, 1))
+            * np.asarray(cell.cell)[..., None]
+        )
         # Cells of a sheet lie side by side: each place shows the one whose nucleus is nearest.
         x, y = np.exp(-np.square((_PIXELS - point[:, None]) / _REACH_PX)).astype(np.float32)
         claim = (np.outer(y, x) + np.float32(1e-3) * np.outer(y, x) ** 0.2)[..., None]

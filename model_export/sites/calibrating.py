@@ -105,7 +105,7 @@ def _usable(cases: Sequence[Case], scalings: dict[str, Scaling]) -> list[Case]:
         raise InputError(f"this bundle screened none of the site's slides; give --bundle as {used}")
     first: dict[object, Case] = {}
     for case in scored:
-        whole = set(case.record.reasons) <= {Reason.SUSPICIOUS_CELLS}
+        whole = set(case.record.reasons) <= {Reason.SUSPICIOUS_CELLS, Reason.THICK_GROUPS}
         if whole and case.summary and case.record.outcome != Outcome.INADEQUATE:
             first.setdefault(case.glass, case)
     return list(first.values())
@@ -146,7 +146,7 @@ def _level(scores: Scores, rule: SlideRule) -> float:
 
 
 def _shifted(screening: Screening, by: float) -> Screening:
-    """The rule, so many log-odds higher. What gives a high priority is lowered, but never raised."""
+    """The rule, so many log-odds higher. A high priority may get easier, but never harder."""
     lowered = _moved(screening, lambda level: _scaled(level, (1, min(by, 0))))
     review = _criteria(lowered.slide_rule.review, lambda level: _scaled(level, (1, max(by, 0))))
     rule = lowered.slide_rule.model_copy(update={"review": review})

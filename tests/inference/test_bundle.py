@@ -52,12 +52,13 @@ def test_zipped_folder_is_the_same_bundle(copy, screener):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda folder: (folder / "cnn.tflite").write_bytes(b"x"), "cnn.tflite is damaged"),
-        (lambda folder: (folder / "cnn.tflite").unlink(), "cnn.tflite is missing"),
+        (lambda folder: (folder / "lenet.tflite").write_bytes(b"x"), "lenet.tflite is damaged"),
+        (lambda folder: (folder / "lenet.tflite").unlink(), "lenet.tflite is missing"),
         (lambda folder: (folder / MANIFEST).write_text("{"), "refused"),
-        (lambda folder: change_manifest(folder, format=2), "newer"),
+        (lambda folder: change_manifest(folder, format=3), "newer"),
         (lambda folder: change_manifest(folder, checksums={"../x.npz": ""}), "checksums"),
         (lambda folder: change_manifest(folder, patch_px=64), "self-test"),
+        (lambda folder: change_manifest(folder, format=1, screening=[1]), "refused"),
         (shutil.rmtree, "no bundle named"),
     ],
 )

@@ -6,8 +6,10 @@ from sklearn.metrics import roc_auc_score
 
 from edge_app.field import CLASSES
 from model_export.evaluation.metrics import auc, bootstrap
+from model_export.screening.conditions import Kind, Truth
 from model_export.screening.measures import Comparison, Tally, calibration_error, field_measures
-from model_export.screening.slide_rule import Cells, Scores, fit_rule, simulate
+from model_export.screening.recipes import UNTUNED
+from model_export.screening.slide_rule import fit_rule, simulate
 
 NILM, LSIL = map(CLASSES.index, ("NILM", "LSIL"))
 
@@ -16,7 +18,7 @@ def field(points, cells):
     """Points are (x, label) and cells (x, score), along one line, in µm."""
     (x, labels), (found, scores) = (map(np.array, zip(*r, strict=True)) for r in (points, cells))
     places = np.c_[found, 0 * found]
-    return Tally.of(Comparison("", np.c_[x, 0 * x], labels, places, scores, scores < 0))
+    return Tally.of(Comparison(Truth("", np.c_[x, 0 * x], labels), places, scores))
 
 
 def test_a_point_is_claimed_once_and_a_missed_one_lowers_the_ap():
@@ -53,17 +55,24 @@ def test_copies_within_a_group_do_not_narrow_an_interval():
     assert width(50) == pytest.approx(width(1))
 
 
-def test_slide_rule_puts_sensitivity_first():
+def sample(name, high_scores, label=None):
+    labels = np.full(0 if label is None else len(high_scores), label or 0)
+    places, scores = np.zeros((len(high_scores), 2)), np.float32(high_scores)
+    truth = Truth(name, places[: len(labels)], labels, Kind.WHOLE)
+    return Comparison(truth, places, scores, scores, scores > 0.3, scores[:0])
+
+
+def test_slide_rule_is_set_where_few_normal_samples_meet_it_and_never_under_the_flag():
     random = np.random.default_rng(0)
-    normal = random.beta(0.2, 6, 5000)
+    lesions = [sample("", random.beta(6, 1, 8), CLASSES.index("HSIL")) for _ in range(10)]
 
-    def reviewed(lesion):
-        scores = Scores(*(Cells(some, some < 0) for some in (normal, lesion, lesion)))
-        shares = simulate(fit_rule(scores), scores)
-        return [
-            shares[kind]["8,000 cells"] for kind in ("0.25% abnormal, no false scores", "normal")
-        ]
+    def fitted(spread):
+        normal = [sample(str(n), random.beta(0.3, spread, 300)) for n in range(40)]
+        rule = fit_rule(normal + lesions, UNTUNED)
+        return rule, simulate(rule, normal + lesions)
 
-    plain, faint = reviewed(random.beta(6, 1, 500)), reviewed(random.beta(0.4, 4, 500))
-    assert plain[0] > 0.99 and plain[1] < 0.3
-    assert faint[0] > 0.95 and faint[1] > 0.3
+    (noisy, shares), (clean, _) = fitted(5), fitted(60)
+    assert noisy.high_grade[0].score > clean.high_grade[0].score == UNTUNED.high_grade_threshold
+    assert 0 < shares["normal samples, as published"]["high priority"] <= 0.15
+    assert shares["one field of a high-grade lesion"]["high priority"] == 1
+    assert shares["300,000 normal cells"]["review"] > shares["1,000 normal cells"]["review"]

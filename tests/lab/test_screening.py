@@ -4,15 +4,21 @@ import csv
 
 import numpy as np
 import pytest
+from PIL import Image
+from safetensors.numpy import save_file
 
 from edge_app import Screener
 from edge_app.capture.images import read_image
 from edge_app.inference.bundle import read_bundle
 from model_export import export
 from model_export.datasets import load
+from model_export.methods.settings import ScreeningSettings
 from model_export.screening import adapt, opinions, recipes, trainer
+from model_export.screening import train as training
+from model_export.screening.gaps import read_filled
 from model_export.screening.scenes import load_scenes
-from model_export.screening.train import train
+from model_export.screening.train import run_name, train
+from tests.lab.resnets import thin_resnet
 
 
 def few(dataset, count):
@@ -36,21 +42,46 @@ def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_
     # So short a training leaves most cells at the threshold, where int8 and float must differ.
     monkeypatch.setattr(export, "MIN_AGREEMENT", 0.5)
     monkeypatch.setattr(trainer, "_STEPS", dict.fromkeys(trainer._STEPS, 0) | {"detector": 10_000})
-    monkeypatch.setattr(recipes, "GATES", (0.01, 0.01))
+    monkeypatch.setattr(trainer, "_FINAL", dict.fromkeys(trainer._STEPS, 1.5))
+    monkeypatch.setattr(recipes, "GATE", 0.01)
     monkeypatch.setattr(opinions, "_FUSION_PATCHES", 3000)
+    save_file(thin_resnet(), tmp_path / "model.safetensors")
     cric = load(data / "cric")
     lesions = {sample.path for sample in cric.samples if sample.label == "LSIL"}
-    datasets = [
-        few(cric.where(s.path in lesions for s in cric.samples), 15),
-        few(load(data / "herlev"), 60),
-    ]
-    train(datasets, tmp_path / "new", effort=0.01, folds=1, jobs=1)
+    others = {"herlev": 60, "cric_partial": 10, "lbc": 20}
+    datasets = [few(cric.where(s.path in lesions for s in cric.samples), 15)]
+    datasets += [few(load(data / name), count) for name, count in others.items()]
+    settings = ScreeningSettings(effort=0.01, folds=1, jobs=1, weights=str(tmp_path))
+    train(datasets, tmp_path / "new", settings)
     screener = Screener.load(tmp_path / "new")
-    assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25).cells
+    assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25, thorough=True).cells
     figures = screener.bundle.manifest.figures
     assert figures["fields"]["as taken"]["detection_f1"]["value"] > 0.1
-    assert "without LeNet-5" in figures["ablation_ap"]
-    assert (tmp_path / "new.float/detector.onnx").exists()
+    assert "without texture and LeNet-5" in figures["ablation"]
+    assert figures["flagged"]["partial fields"] and figures["flagged"]["normal fields"]
+    assert (tmp_path / "new.float/reader.onnx").exists()
+
+
+def test_finished_networks_are_not_reused_after_a_change_of_code_or_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_SOURCES", [tmp_path])
+    (source := tmp_path / "networks.py").write_text("WIDTH = 16")
+    before = run_name([], ScreeningSettings())
+    assert (
+        run_name([], ScreeningSettings(jobs=1))
+        == before
+        != run_name([], ScreeningSettings(effort=2))
+    )
+    source.write_text("WIDTH = 32")
+    assert run_name([], ScreeningSettings()) != before
+
+
+def test_gaps_of_a_partial_field_fade_into_glass_and_its_crops_stay_as_they_are(data):
+    path = load(data / "cric_partial").samples[0].path
+    with Image.open(path) as image:
+        rgba = np.asarray(image)
+    filled, shown = read_filled(path, 0.25), rgba[..., 3] == 255
+    assert np.abs(filled[shown] - rgba[shown][:, :3].astype(int)).max() <= 1
+    assert np.median(filled[~shown]) > 240 > filled[~shown].min()
 
 
 def test_every_copy_of_a_group_lies_in_one_fold(data):
@@ -72,13 +103,18 @@ def site(data, tmp_path):
     return as_table(few(load(data / "sipakmed"), 160), tmp_path / "site")
 
 
-def test_adapting_helps_at_the_site_and_leaves_the_other_networks(lab, site, tmp_path):
+def test_adapting_helps_at_the_site_and_leaves_the_networks_and_the_cells(
+    lab, data, site, tmp_path
+):
     out = tmp_path / "adapted"
-    lab("train", "screening", site, "--from=screening", "--out", out, "--set=effort=0.15")
+    lab("train", "screening", site, "--from=screening", "--out", out, "--set=effort=0.25")
     (old, old_files), (new, new_files) = read_bundle("screening"), read_bundle(out)
     figures = new.figures["held_out"]
     assert figures["new"]["AUC"]["value"] > figures["old"]["AUC"]["value"]
     assert all(new_files[name] == old_files[name] for name in old_files if "tflite" in name)
+    rgb = read_image(data / "lbc/HSIL/2_03.jpg")
+    before, after = (Screener.load(name).analyse(rgb, 0.47, True).cells for name in (None, out))
+    assert [(cell.x, cell.y) for cell in before] == [(cell.x, cell.y) for cell in after]
     assert set(new.training["data"]) == {*old.training["data"], "site"}
 
 
@@ -88,12 +124,8 @@ def test_adapted_model_that_is_worse_is_not_written(lab, site, tmp_path, monkeyp
         return adapt.step("linear", "site_both", output="site_odds", **arrays)
 
     monkeypatch.setattr(adapt, "_weighing", turned_round)
-    monkeypatch.setattr(adapt, "_fine_tuned", lambda parent, *_: parent)
-    monkeypatch.setattr(
-        adapt, "quantise", lambda draft, _: export.Quantised(draft.in_floats(), {}, 1, {})
-    )
     with pytest.raises(export.ExportError, match="worse"):
-        adapt.adapt("screening", [load(site)], tmp_path / "worse", 0, 1)
+        adapt.adapt("screening", [load(site)], tmp_path / "worse", 0, 0.1)
     assert not (tmp_path / "worse").exists()
 
 

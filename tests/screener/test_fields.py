@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from edge_app import Screener
 from edge_app.capture.images import find_images, read_image
@@ -17,6 +18,8 @@ from edge_app.screener.scoring import DETECTOR
 from edge_app.screener.steps import OPS
 from edge_app.vision.nuclei import heat_map, peaks
 from edge_app.vision.quality import blur_um
+from edge_app.vision.stain import Stain
+from edge_app.vision.working import prepare
 
 FIELD = synthetic_field(abnormal_share=0.1)
 NOISE = np.random.default_rng(0).integers(0, 256, FIELD.shape, np.uint8)
@@ -60,12 +63,18 @@ def test_cells_lie_on_the_marked_nuclei_in_pixels_of_the_source(screener, data):
     assert np.mean(np.array(distances) * 0.25 < 5) > 0.8
 
 
-def test_flag_label_and_score_agree(screener):
-    cells = screener.analyse(FIELD, 0.5).cells
-    assert {cell.flagged for cell in cells} == {True, False}
-    for cell in cells:
-        assert cell.flagged == (cell.label != NORMAL)
-        assert cell.flagged == (cell.score >= screener.screening.flag_threshold)
+@pytest.mark.parametrize("thorough", [False, True])
+def test_flag_label_and_scores_agree(screener, thorough):
+    field, screening = screener.analyse(FIELD, 0.5, thorough), screener.screening
+    grouped = {index for group in field.groups if group.flagged for index in group.cells}
+    assert {cell.flagged for cell in field.cells} == {True, False}
+    for index, cell in enumerate(field.cells):
+        assert cell.flagged == (cell.label != NORMAL) and cell.high_score <= cell.score
+        over = (
+            cell.score >= screening.flag_threshold,
+            cell.high_score >= screening.high_grade_threshold,
+        )
+        assert cell.flagged == (any(over) or index in grouped)
 
 
 def test_dim_tinted_lamp_gives_the_same_cells(screener):
@@ -120,11 +129,24 @@ def test_real_focus_stack_is_sharpest_near_its_best_plane(data):
     assert 13 <= np.argmin(blurs) <= 16 and blurs[0] > 1.15 * min(blurs)
 
 
-def test_other_stains_are_rejected_and_a_dim_laboratory_is_not(screener, data):
-    def accepted(folder, um_per_px, step):
-        paths = find_images(data / folder)[::step]
-        return np.mean([screener.analyse(read_image(p), um_per_px).accepted for p in paths])
+def test_real_pap_fields_are_never_taken_for_another_stain(screener, data):
+    for folder, um_per_px in (("lbc", 0.47), ("cric/images", 0.25), ("bttfa/images", 0.8)):
+        paths = find_images(data / folder)
+        assert not any(Stain(prepare(read_image(path), um_per_px)).is_foreign() for path in paths)
+    assert screener.analyse(read_image(data / "lbc/NL/24_02.jpg"), 0.47).accepted
 
-    assert accepted("lbc", 0.47, 1) == 1
-    assert accepted("ebhi", 0.8, 12) < 0.2
-    assert accepted("annocerv/images", 0.8, 12) < 0.5
+
+def test_other_stains_are_rejected_and_a_dim_laboratory_is_not(screener, data):
+    def rejections(folder, um_per_px, step):
+        paths = find_images(data / folder)[::step]
+        return [screener.analyse(read_image(path), um_per_px).rejection for path in paths]
+
+    assert set(rejections("lbc", 0.47, 4)) == {None}
+    for um_per_px in (0.3, 0.8):
+        for folder in ("ebhi", "annocerv/images", "hand_sweep"):
+            found = rejections(folder, um_per_px, 12)
+            assert found.count(Rejection.NOT_PAP) > 0.6 * len(found), (folder, um_per_px)
+    with Image.open(next((data / "scanners").glob("*.svs"))) as section:
+        assert (
+            screener.analyse(np.asarray(section.convert("RGB")), 0.5).rejection is Rejection.NOT_PAP
+        )

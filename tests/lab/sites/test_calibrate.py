@@ -7,8 +7,9 @@ from calibration.scores import logit, recalibrate, sigmoid
 from edge_app import Screener
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.inference.bundle import open_bundle
-from edge_app.slide.rule import evidence
+from edge_app.slide.rule import assess
 from edge_app.stick.updates import Models
+from model_export.sites.calibrating import rescaled
 from model_export.sites.fitting import fit_alarm, fit_scaling
 from tests.clinic import CLEAR, Clinic
 from tests.slides import slide_result
@@ -35,7 +36,8 @@ def add_slides(clinic, random, bundle, abnormal, normal, prefix="K"):
             f"{prefix}-{number}",
             "review" if is_abnormal and number % 4 else CLEAR,
             scores=(scores := recalibrate(draw_scores(random, is_abnormal), *scaling)),
-            leans_high=scores < 0,
+            high_scores=recalibrate(np.full(len(scores), 1e-4), *scaling),
+            group_scores=scores[:0],
             bundle=bundle.identity,
             gallery=gallery,
         )
@@ -63,11 +65,26 @@ def test_the_fitted_rule_sorts_new_slides_of_the_site(site):
 
     def fired(abnormal):
         slides = (recalibrate(draw_scores(random, abnormal), *scaling) for _ in range(200))
-        return np.mean([evidence(scores, scores < 0, rule) >= rule.alarm for scores in slides])
+        return np.mean(
+            [bool(assess(scores, 0 * scores, scores[:0], rule).priority) for scores in slides]
+        )
 
     assert fired(abnormal=True) > 0.8 and fired(abnormal=False) < 0.1
     assert scaling == pytest.approx((1, SITE_BIAS), abs=0.25)
     assert "21 abnormal, 30 normal" in printed and "sensitivity          0.952 (0.7" in printed
+
+
+def test_calibration_never_raises_what_gives_a_high_priority(site):
+    usual, fitted = (
+        open_bundle().manifest.screening,
+        rescaled(open_bundle(site[0] / "fitted").manifest),
+    )
+    for kind in ("high_grade", "groups"):
+        for old, new in zip(
+            getattr(usual.slide_rule, kind), getattr(fitted.slide_rule, kind), strict=True
+        ):
+            assert new.count == old.count and new.score <= old.score + 1e-6
+    assert fitted.slide_rule.review[-1].score > usual.slide_rule.review[-1].score
 
 
 def test_calibration_changes_the_scores_but_not_which_cells_are_flagged(site):

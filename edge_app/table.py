@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +52,12 @@ def spelling(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def unaccented(text: str) -> str:
+    """Without letter case or accents, which are hard to type on a phone."""
+    letters = unicodedata.normalize("NFKD", text.strip().casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
 def read_table(file: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column."""
     if file.stat().st_size > MAX_BYTES:
@@ -61,8 +67,13 @@ def read_table(file: Path, required: Sequence[str]) -> list[Row]:
     return parse_table(file.read_bytes(), file, required)
 
 
-def parse_table(data: bytes, file: Path, required: Sequence[str]) -> list[Row]:
-    """As `read_table`, for bytes at hand. `file` names them in messages."""
+def parse_table(
+    data: bytes, file: Path, required: Sequence[str], other_names: Mapping[str, str] | None = None
+) -> list[Row]:
+    """As `read_table`, for bytes at hand. `file` names them in messages.
+
+    `other_names` gives the column that a heading stands for, unless the table has that as well.
+    """
     text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
     if text is None:
         raise InputError(_("%(file)s is not text; save it as CSV in UTF-8", file=file))
@@ -70,6 +81,8 @@ def parse_table(data: bytes, file: Path, required: Sequence[str]) -> list[Row]:
         lines = _lines(file, str(text), separator)
         for _line, cells in lines:
             header = [spelling(cell).replace(" ", "_") for cell in cells]
+            meant = {old: new for old, new in (other_names or {}).items() if new not in header}
+            header = [meant.get(name, name) for name in header]
             if set(required) <= set(header):
                 return list(_rows(file, header, lines))
     raise InputError(

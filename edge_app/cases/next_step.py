@@ -55,7 +55,7 @@ def next_step(case: Case) -> NextStep | None:
         told = _told(case, Step.RECALL, grounds)
         due = _after(told.at) if told else _after(_recalled_at(case), DAYS_TO_TELL_OF_A_RECALL)
         return NextStep(Step.RECALL, due, grounds, told)
-    step = _of_cytology(case)
+    step = cytology_step(case)
     if step in FOR_A_REVIEWER:
         days = DAYS_TO_REVIEW if step is Step.REVIEW else DAYS_FOR_OTHER_STEPS
         return NextStep(step, _after(_last_news(case), days), case.uuids)
@@ -77,8 +77,8 @@ def _without_recall(case: Case, step: Step, ending: Event | None) -> NextStep:
     return NextStep(Step.RETEST, due, grounds, told, retest_on=day)
 
 
-def _of_cytology(case: Case) -> Step | None:
-    """Short of a recall. Good news waits while any scan is in doubt."""
+def cytology_step(case: Case) -> Step | None:
+    """What her scans call for, short of a recall. Good news waits while any scan is in doubt."""
     steps = {scan.step for scan in case.scans if not _was_repeated(scan, case)} - {Step.RECALL}
     was_refused = any(scan.finding == UNSATISFACTORY for scan in case.scans)
     if steps == {Step.TELL} and was_refused and not case.scans[-1].deciding:

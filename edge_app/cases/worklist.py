@@ -1,15 +1,18 @@
 """The list of cases, each with its one next step. It is an index, and decides nothing."""
 
-import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from edge_app.cases.case import Case, load
-from edge_app.cases.next_step import NextStep, next_step
+from edge_app.cases.next_step import NextStep, cytology_step, next_step
 from edge_app.cases.scan import Scan
 from edge_app.cases.steps import FOR_A_REVIEWER, Step
+from edge_app.field import NORMAL
 from edge_app.store import clock, history, slides
 from edge_app.store.database import Store
 from edge_app.store.history import Kind
+from edge_app.store.reviews import UNSATISFACTORY
+from edge_app.table import unaccented
 
 PAGE = 50
 _BATCH = 100  # cases to a transaction, so that screening never waits long for the database
@@ -54,6 +57,16 @@ class Entry:
         return any(scan.is_overturned for scan in self.case.scans)
 
     @property
+    def result(self) -> str | None:
+        """Her cytology. An abnormal finding is one at once; another waits for all of her scans."""
+        gravest, step = self.case.gravest, cytology_step(self.case)
+        if gravest and self.case.is_abnormal:
+            return gravest.finding
+        found = {scan.result.finding for scan in self.case.scans if scan.result}
+        wanted = {Step.TELL: NORMAL, Step.REPEAT: UNSATISFACTORY}.get(step) if step else None
+        return wanted if wanted in found else None
+
+    @property
     def to_review(self) -> list[Scan]:
         """Also behind a recall for HPV: her cells must still be read."""
         waiting = [scan for scan in self.case.scans if scan.step in FOR_A_REVIEWER]
@@ -72,6 +85,20 @@ def entry(store: Store, key: str) -> Entry | None:
     return entry_for(load(store, found.code)) if found else None
 
 
+def scan_and_entry(store: Store, uuid: str) -> tuple[Scan, Entry]:
+    """Raises `LookupError` unless this is a finished slide."""
+    with store.transaction():  # its code must not be corrected halfway
+        found = entry(store, uuid)
+    if found is None or uuid not in found.case.uuids:
+        raise LookupError(f"there is no finished slide {uuid}")
+    return found.case.scans[found.case.uuids.index(uuid)], found
+
+
+def by_uuid(cases: Iterable[Case]) -> dict[str, tuple[Scan, Entry]]:
+    entries = filter(None, map(entry_for, cases))
+    return {scan.slide.uuid: (scan, entry) for entry in entries for scan in entry.case.scans}
+
+
 def page(store: Store, view: str = "open", search: str = "", number: int = 0) -> list[Entry]:
     """Overturned cases first, then overdue ones, then by urgency; closed ones last."""
     refresh(store)
@@ -79,7 +106,7 @@ def page(store: Store, view: str = "open", search: str = "", number: int = 0) ->
         f"SELECT code FROM worklist WHERE {VIEWS[view]} AND instr(known_as, :search) ORDER BY"
         f" iif(:search = '', 0, length(code)), {_BY_RISK if view == 'review' else _BY_URGENCY}"
         f" LIMIT {PAGE} OFFSET :first",
-        {"now": clock.now().isoformat(), "search": _plain(search), "first": number * PAGE},
+        {"now": clock.now().isoformat(), "search": unaccented(search), "first": number * PAGE},
     )
     return list(filter(None, (entry_for(load(store, row["code"])) for row in rows)))
 
@@ -116,15 +143,9 @@ def _enter(store: Store, found: Entry) -> None:
         bool(found.to_review),
         max((scan.slide.risk or 0 for scan in found.to_review or case.scans), default=0),
         case.scans[-1].slide.seq if case.scans else 0,
-        "\n".join(map(_plain, codes)),
+        "\n".join(map(unaccented, codes)),
     ]
     store.query(f"INSERT INTO worklist VALUES ({', '.join('?' * len(row))})", row)
     for scan in case.scans:
         if scan.slide.wanted != scan.is_left_open:
             slides.set_wanted(store, scan.slide.uuid, scan.is_left_open)
-
-
-def _plain(code: str) -> str:
-    """Without letter case or accents, which are hard to type on a phone."""
-    letters = unicodedata.normalize("NFKD", code.strip().casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))

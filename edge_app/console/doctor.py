@@ -12,6 +12,7 @@ from edge_app.capture.calibrating import warnings_for
 from edge_app.capture.profiles import profile_for
 from edge_app.console.controls import State, Status
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.screener import Screener
 from edge_app.settings import Settings
 from edge_app.stick.updates import Models
@@ -69,24 +70,32 @@ def _camera(status: Status) -> Verdict:
     if status.state is State.NO_CAMERA:
         return "fault", status.detail
     if status.state is State.STARTING:
-        return "warning", "no picture has arrived yet"
-    return "ok", "pictures are arriving"
+        return "warning", _("no picture has arrived yet")
+    return "ok", _("pictures are arriving")
 
 
 def _calibration(store: Store, settings: Settings) -> Verdict:
     profile = profile_for(store.folder, settings.source)
     if profile is None:
-        return "fault", "no scale is set; calibrate first"
-    scale = f"{profile.objective}, {profile.um_per_px:.3g} µm per pixel"
+        return "fault", _("no scale is set; calibrate first")
+    scale = _(
+        "%(objective)s, %(scale).3g µm per pixel",
+        objective=profile.objective,
+        scale=profile.um_per_px,
+    )
     if warnings := warnings_for(profile.exposure):
-        return "warning", " ".join([f"{scale}.", *warnings])
+        return "warning", _("%(first)s; %(second)s", first=scale, second=warnings[0])
     if profile.flat is None:
-        return "warning", f"{scale}; no empty view was taken"
+        return "warning", _("%(scale)s; no empty view was taken", scale=scale)
     return "ok", scale
 
 
 def _bundle(store: Store) -> Verdict:
-    return "ok", f"{Screener.load(Models(store).current).bundle.identity} passed its self-test"
+    try:
+        name = Screener.load(Models(store).current).bundle.identity
+    except InputError as error:
+        return "fault", _("it does not work as a model (%(cause)s)", cause=error)
+    return "ok", _("%(model)s passed its self-test", model=name)
 
 
 def _database(store: Store) -> Verdict:
@@ -94,31 +103,37 @@ def _database(store: Store) -> Verdict:
     ((total, waiting),) = store.query(
         "SELECT count(*), count(*) - total(acknowledged) FROM slides WHERE outcome IS NOT NULL"
     )
-    return "ok", f"{total} slides, {waiting:.0f} without a receipt"
+    return "ok", _("%(total)s slides, %(count)s without a receipt", total=total, count=int(waiting))
 
 
 def _disk(store: Store, settings: Settings) -> Verdict:
     free_mb = shutil.disk_usage(store.folder).free // 10**6
-    can_purge = store.query("SELECT 1 FROM slides WHERE acknowledged AND NOT purged LIMIT 1")
+    can_purge = store.query(
+        "SELECT 1 FROM slides WHERE acknowledged AND NOT purged AND NOT wanted LIMIT 1"
+    )
     if can_purge or free_mb >= 2 * settings.reserve_mb:
-        return "ok", f"{free_mb:,} MB free"
+        return "ok", _("%(size)s MB free", size=free_mb)
     level: Level = "fault" if free_mb < settings.reserve_mb else "warning"
-    return level, f"{free_mb:,} MB free; receipts on a stick make room"
+    return level, _("%(size)s MB free; receipts on a stick make room", size=free_mb)
 
 
 def _clock(store: Store) -> Verdict:
-    shown = f"{clock.now():%Y-%m-%d %H:%M} UTC"
-    return ("ok", shown) if clock.is_trusted(store) else ("warning", f"{shown}; not confirmed")
+    shown = f"{clock.now():%Y-%m-%d %H:%M}"
+    if clock.is_trusted(store):
+        return "ok", _("%(time)s UTC", time=shown)
+    return "warning", _("%(time)s UTC; not confirmed", time=shown)
 
 
 def _temperature() -> Verdict:
     try:
         celsius = int(THERMAL.read_text()) / 1000
     except OSError:
-        return "warning", "no sensor was found"
+        return "warning", _("no sensor was found")
     if celsius >= _HOT_C:
-        return "warning", f"{celsius:.0f} °C slows the board down; give it air"
-    return "ok", f"{celsius:.0f} °C"
+        return "warning", _(
+            "%(degrees)s °C slows the board down; give it air", degrees=round(celsius)
+        )
+    return "ok", _("%(degrees)s °C", degrees=round(celsius))
 
 
 def _power() -> Verdict:
@@ -126,9 +141,9 @@ def _power() -> Verdict:
         answer = subprocess.check_output(["vcgencmd", "get_throttled"], text=True, timeout=5)
         flags = int(answer.partition("=")[2], 16)
     except (OSError, ValueError, subprocess.SubprocessError):
-        return "warning", "the supply cannot be measured on this board"
+        return "warning", _("the supply cannot be measured on this board")
     if flags & _UNDERVOLTAGE_NOW:
-        return "fault", "undervoltage; use the official power supply"
+        return "fault", _("undervoltage; use the official power supply")
     if flags & _UNDERVOLTAGE_EARLIER:
-        return "warning", "there was undervoltage since the last start"
-    return "ok", "no undervoltage since the last start"
+        return "warning", _("there was undervoltage since the last start")
+    return "ok", _("no undervoltage since the last start")

@@ -1,11 +1,15 @@
 """The two things that the operator may ask of the operating system. A polkit rule allows them."""
 
+import logging
 import subprocess
 from datetime import UTC, datetime
 
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.store import clock
 from edge_app.store.database import Store
+
+log = logging.getLogger(__name__)
 
 
 def set_clock(store: Store, moment: datetime) -> None:
@@ -28,7 +32,6 @@ def _run(program: str, *arguments: str) -> None:
             text=True,
             timeout=15,
         )
-    except subprocess.CalledProcessError as error:
-        raise InputError(f"{program} refused: {error.stderr.strip()}") from error
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise InputError(f"{program} did not run: {error}") from error
+    except (OSError, subprocess.SubprocessError) as error:
+        log.warning("%s: %s", program, getattr(error, "stderr", None) or error)
+        raise InputError(_("The operating system refused. The device’s log says why.")) from error

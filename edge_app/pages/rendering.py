@@ -3,7 +3,7 @@
 import base64
 import gettext
 import logging
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -30,10 +30,15 @@ def translated(text: object, language: str) -> str:
     """A `Message`, or an error that carries one. No other text is fit for an operator's eyes."""
     message = str(text)
     if not isinstance(message, Message):
-        log.warning("%s", message)
+        _log_once(message)
         message = _("an unexpected fault; the device’s log says more")
     values = {name: _shown(value, language) for name, value in message.values.items()}
     return _catalogue(language).gettext(message.template) % values
+
+
+@lru_cache(maxsize=32)  # a live page asks again every second
+def _log_once(text: str) -> None:
+    log.warning("%s", text)
 
 
 def _shown(value: object, language: str) -> object:

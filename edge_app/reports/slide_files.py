@@ -1,25 +1,45 @@
 """What one stored slide looks like to the outside."""
 
+import json
+from collections.abc import Mapping
+
+from edge_app.cases.scan import Scan
+from edge_app.cases.worklist import Entry
+from edge_app.reports.case_facts import case_facts, case_lines
 from edge_app.reports.fhir import FHIR, fhir_bundle
 from edge_app.reports.report import report_page
-from edge_app.reports.results import picture_files, result_files
+from edge_app.reports.results import REPORT, picture_files, result_files
 from edge_app.slide.result import SlideResult
-from edge_app.store.slides import RECORD, SlideRecord
+from edge_app.store.files import sha256
+from edge_app.store.slides import SlideRecord
 
+CASE = "case.json"
 _EARLIER_REVIEW = "An earlier scan of this slide needs review, and this scan does not undo that."
 
 
-def slide_report(slide: SlideRecord, result: SlideResult) -> str:
-    return report_page(result, slide.code, _facts(slide), _warning(slide))
+def slide_report(scan: Scan, entry: Entry, result: SlideResult) -> str:
+    slide = scan.slide
+    return report_page(result, slide.code, case_lines(scan, entry) | _facts(slide), _warning(slide))
 
 
-def record_files(slide: SlideRecord) -> dict[str, bytes]:
-    """The files that need only the database."""
-    return {RECORD: slide.as_file(), FHIR: fhir_bundle(slide)}
+def case_files(scan: Scan, entry: Entry, result: SlideResult | None = None) -> dict[str, bytes]:
+    """The files that change as the case goes on. The report needs the result."""
+    report = {REPORT: slide_report(scan, entry, result).encode()} if result else {}
+    return {FHIR: fhir_bundle(scan, entry), **report, CASE: _case_json(scan, entry)}
+
+
+def is_current(checksums: Mapping[str, str], scan: Scan, entry: Entry) -> bool:
+    """Whether a folder with these checksums has the `case_files` of today."""
+    return checksums.get(CASE) == sha256(_case_json(scan, entry))
 
 
 def drawn_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
     return result_files(result, slide.code, _facts(slide), _warning(slide)) | picture_files(result)
+
+
+def _case_json(scan: Scan, entry: Entry) -> bytes:
+    facts = {"format": 1, "code": scan.slide.code} | case_facts(scan, entry)
+    return json.dumps(facts, ensure_ascii=False, indent=1).encode() + b"\n"
 
 
 def _facts(slide: SlideRecord) -> dict[str, str]:

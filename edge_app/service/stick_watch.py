@@ -9,10 +9,13 @@ from threading import Event
 
 from edge_app.console.controls import RefusedError, StickState, StickStatus, Why
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.settings import Settings
 from edge_app.stick.exchange import enrol, enrolment, exchange
 from edge_app.stick.layout import ROOT
-from edge_app.store.database import Store
+from edge_app.stick.visit import Visit
+from edge_app.store import history
+from edge_app.store.database import Store, StoreError
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,7 @@ class StickWatch:
         self._settings = settings
         self._stop = stop
         self._news = Event()
-        self._verified: dict[Path, set[str]] = {}
+        self._visits: dict[Path, Visit] = {}
         self._verdict = StickStatus()
 
     def run(self) -> None:
@@ -54,15 +57,17 @@ class StickWatch:
         try:
             log.info("stick %d is enrolled", enrol(self._store, present[0] / ROOT))
         except OSError as error:
-            raise InputError(f"the stick cannot be written to: {error.strerror}") from error
+            raise InputError(
+                _("the stick cannot be written to; unlock it, or use another")
+            ) from error
         finally:
             self.visit_again()
 
     def poll(self) -> None:
         present = self._present()
-        if present != list(self._verified) or self._news.is_set():
+        if present != list(self._visits) or self._news.is_set() or self._is_behind():
             self._news.clear()
-            self._verified = {folder: self._verified.get(folder, set()) for folder in present}
+            self._visits = {folder: self._visits.get(folder, Visit()) for folder in present}
             verdicts = [self._visit(folder) for folder in present]
             # A failure outranks a success, and that a partition that was never enrolled.
             self._verdict = max(verdicts, key=_rank, default=StickStatus())
@@ -73,12 +78,22 @@ class StickWatch:
             log.info("stick: %s", "; ".join([verdict.state, *verdict.problems]))
         self.status = verdict
 
+    def _is_behind(self) -> bool:
+        """A case has changed since a stick was written: a corrected code, a review, a visit."""
+        if self._verdict.state is not StickState.SAFE_TO_REMOVE:
+            return False
+        written = [visit.history_length for visit in self._visits.values()]
+        try:
+            return max(written) < history.length(self._store)
+        except StoreError:  # the loop reports it
+            return False
+
     def _present(self) -> list[Path]:
         """Looks inside none of them, which would mount it again.
 
         A mount point outlives its stick, as a folder that only root may write to.
         """
-        mounted = {point for point, _ in _mounts()}
+        mounted = {point for point, _kind in _mounts()}
         folder = self._settings.sticks
         entries = sorted(folder.iterdir()) if folder.is_dir() else []
         return [e for e in entries if e in mounted or (e.is_dir() and os.access(e, os.W_OK))]
@@ -86,7 +101,7 @@ class StickWatch:
     def _visit(self, folder: Path) -> StickStatus:
         try:
             known = enrolment(self._store, folder / ROOT)
-            if known is None or known.revoked:
+            if known is None or not known.in_use:
                 return StickStatus(StickState.UNKNOWN)
             self._show_progress(0, 0)
             problems = exchange(
@@ -94,18 +109,19 @@ class StickWatch:
                 self._settings,
                 folder / ROOT,
                 self._show_progress,
-                self._verified[folder],
+                self._visits[folder],
             )
         except _StoppedError:
             return self.status
         except OSError as error:
             state = _FAILURES.get(error.errno or 0, StickState.FAILED)
-            return replace(self.status, state=state, problems=(str(error),))
+            log.warning("%s", error)
+            return replace(self.status, state=state, problems=())
         except InputError as error:
             return StickStatus(StickState.FAILED, problems=(str(error),))
-        except Exception as error:  # whatever a stick holds, it must not stop the screening
+        except Exception:  # whatever a stick holds, it must not stop the screening
             log.exception("the exchange with a stick failed")
-            return StickStatus(StickState.FAILED, problems=(str(error),))
+            return StickStatus(StickState.FAILED)
         return replace(self.status, state=StickState.SAFE_TO_REMOVE, problems=tuple(problems))
 
     def _show_progress(self, done: int, total: int) -> None:

@@ -1,15 +1,14 @@
 """The top of a stick: the review page, the register, and the device's reviews and history."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edge_app.cases.case import load
 from edge_app.cases.scan import Scan
-from edge_app.cases.worklist import entry_for
+from edge_app.cases.worklist import by_uuid
 from edge_app.reports.register import REGISTER, register_csv
 from edge_app.reports.review_file import read_all
-from edge_app.stick import layout as stick
 from edge_app.stick import review_page
 from edge_app.stick.histories import cases_in, history_files, read_histories
 from edge_app.stick.review_page import Listed
@@ -21,9 +20,11 @@ from edge_app.store.reviews import Review
 from edge_app.store.slides import SlideRecord
 
 
-def overview_files(store: Store, root: Path, language: str) -> dict[str, bytes]:
-    """By relative path."""
-    listed = _listed(store, root)
+def overview_files(
+    store: Store, root: Path, records: Sequence[SlideRecord], language: str
+) -> dict[str, bytes]:
+    """By relative path. `records` are the slides on the stick."""
+    listed = _listed(store, root, records)
     return {
         **review_page.index_files(listed, language, *read_all(left_by_reviewers(root))),
         REGISTER: register_csv(listed),
@@ -32,16 +33,14 @@ def overview_files(store: Store, root: Path, language: str) -> dict[str, bytes]:
     }
 
 
-def _listed(store: Store, root: Path) -> list[Listed]:
+def _listed(store: Store, root: Path, records: Sequence[SlideRecord]) -> list[Listed]:
     """Another device's slides are shown as that device left them."""
-    records = stick.read_stick(root)
     own = {record.uuid: slides.find(store, record.uuid) for record in records}
     cases = [load(store, code) for code in {slide.code for slide in own.values() if slide}]
     if others := [record for record in records if not own[record.uuid]]:
         received = read_all(left_by_devices(root))[0]
         cases += cases_in(_scans(others, received), read_histories(root)[0])
-    entries = filter(None, map(entry_for, cases))
-    found = {scan.slide.uuid: (scan, entry) for entry in entries for scan in entry.case.scans}
+    found = by_uuid(cases)
     return [found[record.uuid] for record in records if record.uuid in found]
 
 

@@ -7,6 +7,7 @@ from edge_app.cases import worklist
 from edge_app.cases.actions import file_review
 from edge_app.errors import InputError
 from edge_app.reports.review_file import ROWS_PER_FILE, dump_reviews, read_all
+from edge_app.stick.visit import Visit
 from edge_app.store import reviews, slides
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
@@ -19,24 +20,24 @@ README = "README.txt"
 _SUFFIXES = {".csv", ".txt", ".tsv", ".xlsx", ".xls", ".ods"}
 
 
-def take_reviews(store: Store, root: Path) -> tuple[int, list[str]]:
-    """Stores the reviews of this device's slides. Returns how many were new, and the problems.
+def take_reviews(store: Store, root: Path, visit: Visit) -> list[str]:
+    """Stores the reviews of this device's slides. Returns a line for each problem.
 
     Those that a device left count too: this one may have been restored from an older backup.
     """
     own = identity(store).device
     found, problems = read_all(left_by_reviewers(root))
     passed_on = read_all(file for file in left_by_devices(root) if not file.name.startswith(own))
-    held, new = reviews.identities(store), 0
+    held = reviews.identities(store)
     for review in (*passed_on[0], *found):
         if review.identity not in held and (slide := slides.find(store, review.slide)):
             try:
-                new += file_review(store, slide, review)
+                visit.reviews += file_review(store, slide, review)
             except InputError as error:
                 problems.append(str(error))
     worklist.refresh(store)
     _acknowledge(store, found)
-    return new, problems + passed_on[1]
+    return problems + passed_on[1]
 
 
 def _acknowledge(store: Store, found: Sequence[Review]) -> None:

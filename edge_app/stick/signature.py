@@ -14,6 +14,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from edge_app.errors import BundleError, InputError
+from edge_app.messages import _
 
 MAX_BYTES = 50_000_000  # a device holds an update in memory while it screens
 
@@ -54,9 +55,9 @@ def verify(update: bytes, trusted_keys: Iterable[str]) -> datetime:
         signed_at = datetime.strptime(body[-_STAMP_BYTES:].decode(), _STAMP)
         signature = bytes.fromhex(signature_hex.decode())
     except ValueError as error:
-        raise BundleError("it is not signed, or was not copied whole") from error
+        raise BundleError(_("it is not signed, or was not copied whole")) from error
     for key in trusted_keys:
         with suppress(InvalidSignature):
             public_key(key).verify(signature, body)
             return signed_at.replace(tzinfo=UTC)
-    raise BundleError("it was changed after signing, or its key is not in `trusted_keys`")
+    raise BundleError(_("it was changed after signing, or its key is not in `trusted_keys`"))

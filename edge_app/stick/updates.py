@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
 from edge_app.atomic import write_whole
 from edge_app.errors import BundleError, InputError
 from edge_app.inference.bundle import MANIFEST, read_bundle
+from edge_app.messages import Message, _
 from edge_app.screener import Screener
 from edge_app.stick.signature import MAX_BYTES, verify
 from edge_app.store import files
@@ -34,6 +36,22 @@ class Notice(BaseModel):
     verdict: Verdict
     file: str
     detail: str = ""
+    """In English, and in full."""
+    template: str = ""
+    """Of the detail, if that is a `Message` with no blanks."""
+
+    @classmethod
+    def refusing(cls, offer: Path, error: Exception) -> Self:
+        detail = str(error)
+        template = detail.template if isinstance(detail, Message) and not detail.values else ""
+        return cls(verdict=Verdict.REFUSED, file=offer.name, detail=detail, template=template)
+
+    @property
+    def why(self) -> str:
+        """For a page as well as the command line."""
+        if self.template:
+            return Message(self.template)
+        return _("it does not work as a model (%(cause)s)", cause=BundleError(self.detail))
 
 
 class _Model(BaseModel):
@@ -93,17 +111,18 @@ class Models:
             try:
                 genuine.append((verify(_read(offer), trusted_keys), offer))
             except (InputError, OSError) as error:
-                notices.append(Notice(verdict=Verdict.REFUSED, file=offer.name, detail=str(error)))
-        for _, offer in sorted(genuine, reverse=True):
+                notices.append(Notice.refusing(offer, error))
+        for _signed_at, offer in sorted(genuine, reverse=True):
             try:
-                verdict, detail = self._consider(_read(offer), trusted_keys, site), ""
+                verdict = self._consider(_read(offer), trusted_keys, site)
             except (InputError, OSError) as error:
-                verdict, detail = Verdict.REFUSED, str(error)
+                notices.append(Notice.refusing(offer, error))
+                continue
             finally:
                 self._delete_unused()
             if verdict is None:
                 break
-            notices.append(Notice(verdict=verdict, file=offer.name, detail=detail))
+            notices.append(Notice(verdict=verdict, file=offer.name))
         notice = min(notices, key=lambda found: list(Verdict).index(found.verdict), default=None)
         if notice:
             self._store.put("models.notice", notice.model_dump())
@@ -154,7 +173,7 @@ def _offers(stick_root: Path) -> list[Path]:
 
 def _read(offer: Path) -> bytes:
     if not offer.is_file():
-        raise BundleError("it is not signed")
+        raise BundleError(_("it is not signed"))
     if offer.stat().st_size > MAX_BYTES:
-        raise BundleError(f"it is larger than {MAX_BYTES // 10**6} MB")
+        raise BundleError(_("it is larger than a model may be"))
     return offer.read_bytes()

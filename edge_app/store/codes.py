@@ -6,6 +6,7 @@ import unicodedata
 from stdnum import damm
 
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
 
@@ -22,15 +23,15 @@ def checked(store: Store, typed: str, pattern: str) -> str:
     """The code as it is stored. The message of a refusal never repeats it: it may be a name."""
     code = unicodedata.normalize("NFC", typed).strip()
     if not (0 < len(code) <= MAX_LENGTH and code.isprintable()):
-        raise CodeError(f"a slide code has 1 to {MAX_LENGTH} printable characters")
+        raise CodeError(_("a slide code has 1 to %(most)s printable characters", most=MAX_LENGTH))
     digits = code.replace("-", "").replace(" ", "")
     if _resembles_a_label(store, digits):
         serial = int(digits[_PREFIX_DIGITS:-1] or 0)
         if digits != label(store, serial).replace("-", "") or not 0 < serial <= _printed(store):
-            raise CodeError("this code is on no label sheet of this device; check every digit")
+            raise CodeError(_("this code is on no label sheet of this device; check every digit"))
         return label(store, serial)
     if not re.fullmatch(pattern, code):
-        raise CodeError("this code does not follow the site's pattern; never use a name")
+        raise CodeError(_("this code does not follow the site's pattern; never use a name"))
     return code
 
 
@@ -45,7 +46,7 @@ def new_labels(store: Store, count: int) -> list[str]:
     with store.transaction():
         first = _printed(store) + 1
         if first + count > 10**_SERIAL_DIGITS:
-            raise CodeError("this device has no label numbers left")
+            raise CodeError(_("this device has no label numbers left"))
         store.put("secret.labels", first + count - 1)
     return [label(store, serial) for serial in range(first, first + count)]
 

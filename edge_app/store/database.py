@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.store.migrations import VERSION, migrate
 
 DATABASE = "papscreen.db"
@@ -79,7 +80,9 @@ class Store:
         try:
             held = FileLock(self.folder / LOCK).acquire(timeout=0)
         except Timeout:
-            raise StoreError(f"another papscreen is using {self.folder}; stop it first") from None
+            raise StoreError(
+                _("another papscreen is using %(folder)s; stop it first", folder=self.folder)
+            ) from None
         with held:
             yield
 
@@ -106,17 +109,29 @@ class Store:
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise  # faults of the program
         except sqlite3.OperationalError as error:
-            raise StoreError(f"{self.folder / DATABASE} cannot be used: {error}") from error
+            raise StoreError(
+                _("%(file)s cannot be used: %(cause)s", file=self.folder / DATABASE, cause=error)
+            ) from error
         except sqlite3.DatabaseError as error:
             raise StoreError(
-                f"{self.folder / DATABASE} is damaged ({error}). Move {self.folder} aside, "
-                "and give that folder or a backup to `papscreen restore`"
+                _(
+                    "%(file)s is damaged (%(cause)s). Move %(folder)s aside, "
+                    "and give that folder or a backup to `papscreen restore`",
+                    file=self.folder / DATABASE,
+                    cause=error,
+                    folder=self.folder,
+                )
             ) from error
 
     def _prepare(self) -> None:
         (version,) = self.query("PRAGMA user_version")[0]
         if version > VERSION:
-            raise StoreError(f"{self.folder} was written by a newer papscreen; upgrade this one")
+            raise StoreError(
+                _(
+                    "%(folder)s was written by a newer papscreen; upgrade this one",
+                    folder=self.folder,
+                )
+            )
         if version == VERSION:
             return
         if version == 0 and any((self.folder / SLIDES).iterdir()):

@@ -96,7 +96,12 @@ def add(store: Store, events: Iterable[Event]) -> None:
 
 def leave_room(store: Store) -> None:
     """After a restore: new events must follow those that sticks have yet to bring back."""
-    store.put(_FLOOR, _last_number(store) + _ROOM)
+    by_the_clock = int(clock.now().timestamp()) * 1000  # for a backup that is restored twice
+    store.put(_FLOOR, max(_last_number(store) + _ROOM, by_the_clock))
+
+
+def is_since_restore(store: Store, event: Event) -> bool:
+    return bool(event.number > (store.get(_FLOOR) or 0))
 
 
 def near(store: Store, code: str) -> list[Event]:

@@ -14,13 +14,13 @@ from edge_app.messages import _
 from edge_app.slide.assumed_risk import assumed_risk
 from edge_app.slide.result import Outcome, Preparation, SlideResult
 from edge_app.slide.rule import Priority
-from edge_app.store import clock, files
+from edge_app.store import clock, files, scans
 from edge_app.store.database import Store
 from edge_app.store.identity import identity
 
 RECORD = "slide.json"
 RESULT = "result.bin"
-NOT_COPIED = "outcome IS NOT NULL AND NOT acknowledged AND NOT exported"
+NOT_COPIED = "outcome IS NOT NULL AND NOT exported"
 UUID_PATTERN = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 
 
@@ -104,6 +104,10 @@ def to_send(store: Store) -> list[SlideRecord]:
     """The highest risk first, in case a stick fills up."""
     wanted = select(store, "WHERE wanted AND acknowledged AND NOT purged")
     return sorted(unacknowledged(store) + wanted, key=lambda slide: -(slide.risk or 0))
+
+
+def count_not_copied(store: Store) -> int:
+    return int(store.query(f"SELECT count(*) FROM slides WHERE {NOT_COPIED}")[0][0])
 
 
 def begin(
@@ -213,28 +217,46 @@ def read_record(folder: Path) -> SlideRecord | None:
     return record if record.uuid == folder.name and record.outcome else None
 
 
-def adopt(store: Store, record: SlideRecord) -> None:
-    """Enters a finished slide from its own copy of the record."""
+def has_result(folder: Path, record: SlideRecord) -> bool:
+    return not files.damaged(folder, {RESULT: str(record.result_sha256)})
+
+
+def adopt(store: Store, record: SlideRecord) -> SlideRecord:
+    """Enters a finished slide from its own copy of the record, under its old number if it can."""
+    is_taken = store.query("SELECT 1 FROM slides WHERE seq = ?", [record.seq])
     values = record.model_dump(mode="json", exclude={"format", "earlier_review"})
-    _insert(store, values | {"reasons": json.dumps(record.reasons)})
+    values |= {"reasons": json.dumps(record.reasons), "seq": None if is_taken else record.seq}
+    _insert(store, values)
+    return select(store, "WHERE uuid = ?", [record.uuid])[0]
 
 
-def change_code(store: Store, slide: SlideRecord, code: str) -> None:
+def change_code(store: Store, slide: SlideRecord, code: str, revision: int | None = None) -> None:
     """The slide is exported anew. Its own record changes too, as a rebuilt database trusts that."""
     with store.transaction():
         store.query(
-            "UPDATE slides SET code = ?, code_revision = code_revision + 1,"
+            "UPDATE slides SET code = ?, code_revision = coalesce(?, code_revision + 1),"
             " acknowledged = purged, exported = 0 WHERE seq = ?",
-            [code, slide.seq],
+            [code, revision, slide.seq],
         )
         (changed,) = select(store, "WHERE seq = ?", [slide.seq])
         if changed.result_sha256 and not changed.purged:
-            kept = {RESULT: changed.result_sha256}
-            files.write_sealed(store.slide_folder(slide.uuid), {RECORD: changed.as_file()}, kept)
+            seal(store, changed)
 
 
-def mark_exported(store: Store, uuid: str) -> None:
-    store.query("UPDATE slides SET exported = 1 WHERE uuid = ? AND NOT exported", [uuid])
+def seal(store: Store, slide: SlideRecord) -> None:
+    """Writes the record beside a result that is in its folder already."""
+    kept = {RESULT: str(slide.result_sha256)}
+    files.write_sealed(store.slide_folder(slide.uuid), {RECORD: slide.as_file()}, kept)
+
+
+def mark_exported(store: Store, uuid: str, code_revision: int = 0) -> None:
+    """Not if its code was corrected while it was being copied."""
+    condition = "uuid = ? AND code_revision = ?"
+    store.query(f"UPDATE slides SET exported = 1 WHERE {condition}", [uuid, code_revision])
+
+
+def mark_purged_as_exported(store: Store) -> None:
+    store.query("UPDATE slides SET exported = 1 WHERE purged AND NOT exported")
 
 
 def set_wanted(store: Store, uuid: str, wanted: bool) -> None:
@@ -244,23 +266,29 @@ def set_wanted(store: Store, uuid: str, wanted: bool) -> None:
 def acknowledge(store: Store, uuid: str) -> None:
     """The slide has arrived: it is exported no more, and its files may make room for new ones."""
     store.query(
-        "UPDATE slides SET acknowledged = 1"
+        "UPDATE slides SET acknowledged = 1, exported = 1"
         " WHERE uuid = ? AND outcome IS NOT NULL AND NOT acknowledged",
         [uuid],
     )
 
 
 def make_room(store: Store, reserve_mb: int) -> bool:
-    """Deletes the files of acknowledged slides, oldest first, until the reserve is free."""
-    while shutil.disk_usage(store.folder).free < reserve_mb * 10**6:
-        oldest = select(
-            store, "WHERE acknowledged AND NOT purged AND NOT wanted ORDER BY seq LIMIT 1"
-        )
-        if not oldest:
-            return False
-        shutil.rmtree(store.slide_folder(oldest[0].uuid), ignore_errors=True)
-        store.query("UPDATE slides SET purged = 1 WHERE seq = ?", [oldest[0].seq])
-    return True
+    """Deletes the files of acknowledged slides, oldest first, until the reserve is free.
+
+    A scan has a receipt of its own, and its result stays for as long as it does.
+    """
+
+    def has_room() -> bool:
+        return shutil.disk_usage(store.folder).free >= reserve_mb * 10**6
+
+    spare = "SELECT uuid FROM slides WHERE acknowledged AND NOT purged AND NOT wanted ORDER BY seq"
+    for (uuid,) in () if has_room() else store.query(spare):
+        if not scans.holds_any(store.slide_folder(uuid)):
+            shutil.rmtree(store.slide_folder(uuid), ignore_errors=True)
+            store.query("UPDATE slides SET purged = 1 WHERE uuid = ?", [uuid])
+            if has_room():
+                break
+    return has_room()
 
 
 def _insert(store: Store, values: Mapping[str, object]) -> None:

@@ -13,12 +13,18 @@ class Stick:
     """To be written on the stick, so that a lost one can be named."""
     enrolled_at: datetime
     revoked: bool
+    in_doubt: bool
+    """It was enrolled before a restore, and may have been revoked after the backup was made."""
+
+    @property
+    def in_use(self) -> bool:
+        return not (self.revoked or self.in_doubt)
 
 
 def enrol(store: Store, token: str) -> int:
     """Returns the stick's number. A revoked stick that turns up again gets its old one back."""
     if known := find(store, token):
-        store.query("UPDATE sticks SET revoked = 0 WHERE number = ?", [known.number])
+        store.query("UPDATE sticks SET revoked = 0, in_doubt = 0 WHERE number = ?", [known.number])
         return known.number
     (added,) = store.query(
         "INSERT INTO sticks (token_sha256, enrolled_at) VALUES (?, ?) RETURNING number",
@@ -32,6 +38,11 @@ def revoke(store: Store, number: int) -> bool:
     return bool(store.query("UPDATE sticks SET revoked = 1 WHERE number = ? RETURNING 1", [number]))
 
 
+def doubt_all(store: Store) -> None:
+    """Each gets nothing until it is enrolled again."""
+    store.query("UPDATE sticks SET in_doubt = NOT revoked")
+
+
 def find(store: Store, token: str) -> Stick | None:
     return next(iter(_select(store, "WHERE token_sha256 = ?", _digest(token))), None)
 
@@ -42,7 +53,12 @@ def all_sticks(store: Store) -> list[Stick]:
 
 def _select(store: Store, clause: str, *parameters: str) -> list[Stick]:
     return [
-        Stick(row["number"], datetime.fromisoformat(row["enrolled_at"]), bool(row["revoked"]))
+        Stick(
+            row["number"],
+            datetime.fromisoformat(row["enrolled_at"]),
+            bool(row["revoked"]),
+            bool(row["in_doubt"]),
+        )
         for row in store.query(f"SELECT * FROM sticks {clause}", parameters)
     ]
 

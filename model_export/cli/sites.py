@@ -16,7 +16,7 @@ _EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.argument("sticks", metavar="[STICK]...", nargs=-1, type=_EXISTING_FOLDER)
 @click.option("--out", required=True, type=_FOLDER, help="The collection. It grows with each call.")
 def collect(sticks: tuple[Path, ...], out: Path) -> None:
-    """Merge sticks into a register, a report per site and a training set.
+    """Merge sticks into a register, monthly figures, a report per site and a training set.
 
     Each stick gets a receipt, by which its devices learn that the slides are safe. A STICK may also
     be a folder of copied sticks. With none, only the reports are written again.
@@ -24,6 +24,7 @@ def collect(sticks: tuple[Path, ...], out: Path) -> None:
     from tqdm import tqdm
 
     from model_export.sites.collection import locked, read_cases
+    from model_export.sites.follow_up import write_follow_up
     from model_export.sites.intake import Intake, find_sticks
     from model_export.sites.reports import write_reports
 
@@ -33,11 +34,12 @@ def collect(sticks: tuple[Path, ...], out: Path) -> None:
         for root in tqdm(roots, unit="stick", disable=None, leave=False):
             intake.take(root, partial(tqdm, unit="slide", disable=None, leave=False))
         cases, problems = read_cases(out)
-        for problem in (*intake.problems, *problems):
+        for problem in (*intake.problems, *problems, *write_follow_up(out, cases)):
             click.echo(problem, err=True)
         for site, figures in write_reports(out, cases).items():
             show(site, figures)
     click.echo(f"New slides: {intake.new_slides}. New reviews: {intake.new_reviews}.")
+    click.echo(out / "figures.csv")
     click.echo(out / "register.csv")
 
 

@@ -7,9 +7,12 @@ from edge_app.atomic import write_whole
 from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
 from edge_app.stick import layout as stick
+from edge_app.stick import scans
+from edge_app.stick.histories import HISTORY, history_files, read_histories
 from edge_app.stick.reviews import left_by_devices, left_by_reviewers, received_files
+from edge_app.stick.slide_copy import DAMAGED
 from edge_app.store import files
-from edge_app.store.slides import RESULT, SlideRecord, read_record, read_result
+from edge_app.store.slides import RECORD, RESULT, SlideRecord, read_record, read_result
 from model_export.sites.collection import SUMMARY, Summary
 
 MAX_SLIDE_BYTES = 200_000_000  # an ordinary slide takes under 20 MB
@@ -30,9 +33,13 @@ class Intake:
         self._collection = collection
         self._verified: dict[str, SlideRecord | None] = {}
         self._reviews = {review.identity for review in read_all(left_by_devices(collection))[0]}
+        held = read_histories(collection)[0]
+        self._events = {event.id for part in held for event in part.events}
+        self._lineages = {tuple(part.devices) for part in held}
 
     def take(self, root: Path, watch: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
         self._take_reviews(root)
+        self._take_histories(root)
         arrived = []
         for folder in watch(sorted(filter(Path.is_dir, root.glob("slides/[!.]*")))):
             try:
@@ -46,6 +53,24 @@ class Intake:
             self.problems.append(
                 f"{root} got no receipt ({error.strerror}), so its slides will come again"
             )
+        for record in arrived:
+            try:
+                scans.collect(root, record.uuid, stick.slide_folder(self._collection, record.uuid))
+            except (InputError, OSError) as error:
+                self.problems.append(f"the scan of slide {record.code} was left out: {error}")
+
+    def _take_histories(self, root: Path) -> None:
+        """Only the events that are new, so that an older stick takes nothing away."""
+        found, problems = read_histories(root)
+        self.problems += problems
+        for part in found:
+            new = [event for event in part.events if event.id not in self._events]
+            if new or tuple(part.devices) not in self._lineages:
+                for content in history_files(part.devices, new).values():
+                    name = f"{part.devices[-1]}-{files.sha256(content)[:16]}.json"
+                    write_whole(self._collection / HISTORY / name, content)
+            self._events.update(event.id for event in new)
+            self._lineages.add(tuple(part.devices))
 
     def _take_reviews(self, root: Path) -> None:
         found, problems = read_all([*left_by_devices(root), *left_by_reviewers(root)])
@@ -59,21 +84,38 @@ class Intake:
         self.new_reviews += len(new)
 
     def _take_slide(self, folder: Path) -> SlideRecord:
-        """Returns the stick's record once the collection holds it, or a later one, whole."""
+        """Returns the stick's record once the collection holds its result whole."""
         record = read_record(folder)
         if record is None:
-            raise InputError("its export did not finish; plug the stick into the device again")
+            raise InputError(_why_unreadable(folder))
         target = stick.slide_folder(self._collection, record.uuid)
         if record.uuid not in self._verified:
             self._verified[record.uuid] = read_record(target) if files.is_whole(target) else None
         held = self._verified[record.uuid]
         if held and held.result_sha256 != record.result_sha256:
             raise InputError("the collection holds another result under this UUID")
-        if held is None or held.code_revision < record.code_revision:
-            files.write_sealed(target, _contents(folder, record))
-            self._verified[record.uuid] = record
-            self.new_slides += held is None
+        has_result = held is not None and RESULT in files.listed(target)
+        brings_result = RESULT in files.listed(folder)
+        if not (held or brings_result) and RESULT in files.listed(target):
+            raise InputError("its result is damaged on the device, and its copy here is not whole")
+        newest = held if held and held.code_revision >= record.code_revision else record
+        if held is None or (brings_result and (newest is record or not has_result)):
+            (target / DAMAGED).unlink(missing_ok=True)
+            files.write_sealed(target, _contents(folder, record) | {RECORD: newest.as_file()})
+        elif newest is record:  # a corrected code, for a result that is damaged on the device
+            kept = {name: digest for name, digest in files.listed(target).items() if name != RECORD}
+            files.write_sealed(target, {RECORD: record.as_file()}, kept)
+        self._verified[record.uuid] = newest
+        self.new_slides += held is None
+        if not (has_result or brings_result):
+            raise InputError("its result is damaged on the device; only its outcome was kept")
         return record
+
+
+def _why_unreadable(folder: Path) -> str:
+    if RECORD in files.listed(folder) and files.is_whole(folder):
+        return "it is of a newer format, or is no slide; upgrade papscreen"
+    return "its export did not finish; plug the stick into the device again"
 
 
 def _contents(folder: Path, record: SlideRecord) -> dict[str, bytes]:

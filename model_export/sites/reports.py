@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge_app.atomic import write_whole
-from edge_app.cases.worklist import entry_for
-from edge_app.reports.register import REGISTER, register_csv
-from edge_app.stick.histories import cases_in
 from model_export.evaluation.page import write_page
 from model_export.sites import agreement, drift
 from model_export.sites.collection import Case, by_site, site_folder
@@ -18,7 +14,6 @@ AGREEMENT = "agreement.html"
 
 def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str, object]]:
     """Returns each site's main figures."""
-    write_whole(collection / REGISTER, _register(cases))
     reports = {}
     real: list[Line] = []
     for site, members in by_site(cases).items():
@@ -38,9 +33,3 @@ def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str
         }
     write_labels(collection, real)
     return reports
-
-
-def _register(cases: Sequence[Case]) -> bytes:
-    entries = filter(None, map(entry_for, cases_in((case.scan for case in cases), [])))
-    found = {scan.slide.uuid: (scan, entry) for entry in entries for scan in entry.case.scans}
-    return register_csv(found[case.record.uuid] for case in cases)

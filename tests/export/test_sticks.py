@@ -1,19 +1,20 @@
 import csv
 import errno
-import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from fhir.resources.R4B.bundle import Bundle
 
+from edge_app.cases import actions
 from edge_app.console.controls import StickState
-from edge_app.reports.fhir import fhir_bundle
+from edge_app.reports.review_file import dump_reviews
 from edge_app.service import stick_watch
-from edge_app.stick import exchange
 from edge_app.stick import layout as stick
+from edge_app.stick import slide_copy
+from edge_app.stick.visit import last_visit
 from edge_app.store import clock, files, slides, sticks
+from tests.clinic import Clinic, review_of
 from tests.device import Device, begin_slide, stored_slide
 
 
@@ -166,7 +167,7 @@ def test_unknown_stick_that_replaces_an_enrolled_one_midway_gets_nothing(device,
         shutil.rmtree(root)
         return {}
 
-    monkeypatch.setattr(exchange, "drawn_files", swapped_meanwhile)
+    monkeypatch.setattr(slide_copy, "drawn_files", swapped_meanwhile)
     stored_slide(device.store, "A-3")
     replug(device, root)
     assert not root.exists()
@@ -202,25 +203,63 @@ def test_codes_stay_text_in_the_register_and_out_of_file_names(device):
     assert all(path.name.isascii() and ":" not in path.name for path in root.rglob("*"))
 
 
-@pytest.mark.parametrize("outcome", ["review", "no_suspicious_cells", "inadequate"])
-def test_fhir_bundle_is_a_valid_preliminary_report_whose_references_resolve(device, outcome):
-    clock.confirm(device.store)
-    slide = stored_slide(device.store, "Ñandú 7", outcome)
-    bundle = Bundle.model_validate_json(fhir_bundle(slide))
-    by_url = {entry.fullUrl: entry.resource for entry in bundle.entry}
-    report = bundle.entry[0].resource
-    assert (report.status, report.effectiveDateTime) == ("preliminary", slide.started_at)
-    assert [(c.system, c.code) for c in report.code.coding] == [("http://loinc.org", "10524-7")]
-    assert by_url[report.specimen[0].reference].accessionIdentifier.value == "Ñandú 7"
-    assert by_url[report.result[0].reference].valueString == outcome
-
-
-def test_fhir_leaves_out_a_doubtful_date_and_tells_of_an_earlier_review(device):
-    slide = stored_slide(device.store, "A-2", "no_suspicious_cells")
-    doubtful = slide.model_copy(update={"clock_trusted": False})
-    report = json.loads(fhir_bundle(doubtful))["entry"][0]["resource"]
-    assert "effectiveDateTime" not in report
-    assert "earlier scan" in report["conclusion"]
+def test_corrected_code_is_not_copied_until_the_stick_that_stays_in_has_it(device):
     root = device.plug_in()
-    assert register(root)[-1]["earlier_review"] == "yes"
-    assert "earlier scan" in (stick.slide_folder(root, slide.uuid) / "report.html").read_text()
+    actions.correct_code(device.store, slides.with_code(device.store, "A-2")[0], "A-7", "T1")
+    assert slides.count_not_copied(device.store) == 1
+    device.sticks.poll()
+    assert (codes_on(root), slides.count_not_copied(device.store)) == (["A-1", "A-7"], 0)
+    assert not any(b"A-2" in path.read_bytes() for path in root.glob("slides/*/*.json"))
+
+
+def test_whole_copy_on_the_stick_mends_a_damaged_one_on_the_device(device):
+    root, (slide,) = device.plug_in(), slides.with_code(device.store, "A-2")
+    (device.store.slide_folder(slide.uuid) / slides.RESULT).write_bytes(b"rot")
+    actions.correct_code(device.store, slide, "A-7", "T1")
+    replug(device, root)
+    assert "mended from the stick" in device.sticks.status.problems[0]
+    for folder in (device.store.slide_folder(slide.uuid), stick.slide_folder(root, slide.uuid)):
+        assert files.is_whole(folder) and slides.has_result(folder, slide)
+
+
+def test_visit_says_what_the_stick_took_and_brought(device):
+    root = device.plug_in()
+    first, second = stick.read_stick(root)
+    stick.write_receipt(root, [first])
+    (root / "reviews/r.csv").write_bytes(dump_reviews([review_of(second, "LSIL")]))
+    stored_slide(device.store, "A-3")
+    replug(device, root)
+    device.sticks.poll()
+    wanted = {"number": 1, "copied": 1, "reviews": 1, "receipts": 1, "recovered": 0}
+    assert wanted.items() <= last_visit(device.store).items()
+
+
+@pytest.mark.parametrize("has_receipt", [False, True])
+def test_slide_whose_glass_is_asked_for_is_kept_and_goes_to_other_sticks(device, has_receipt):
+    root, (slide,) = device.plug_in(), slides.with_code(device.store, "A-2")
+    stick.write_receipt(root, [slide] * has_receipt)
+    (root / "reviews/r.csv").write_bytes(dump_reviews([review_of(slide, "needs-glass")]))
+    replug(device, root)
+    slides.make_room(device.store, 10**9)
+    shutil.rmtree(root.parent)
+    assert "A-2" in codes_on(device.plug_in("sdb1"))
+
+
+def test_result_and_follow_up_reach_a_stick_that_holds_the_only_pictures(tmp_path):
+    clinic, root = Clinic(tmp_path), tmp_path / "stick/papscreen"
+    slide = clinic.screen("K-1")
+    clinic.visit(root.parent)
+    (root / "reviews/r.csv").write_bytes(dump_reviews([review_of(slide, "HSIL")]))
+    clinic.visit(root.parent)
+    slides.make_room(clinic.store, 10**9)
+    clinic.follow_up(slide, "colposcopy", "CIN3")
+    clinic.follow_up(slide, "treated")
+    assert clinic.visit(root.parent) == [] and clinic.record(slide).purged
+    (row,), today = register(root), str(clock.now().date())
+    assert (row["final_result"], row["histology"], row["treated_on"]) == ("HSIL", "CIN3", today)
+    folder = stick.slide_folder(root, slide.uuid)
+    assert files.is_whole(folder) and slides.has_result(folder, slide)
+    for name in ("report.html", "fhir.json"):
+        assert all(
+            text in (folder / name).read_text() for text in ("HSIL, by R1", "CIN3", "Treated")
+        )

@@ -1,3 +1,5 @@
+import errno
+
 import pytest
 
 from edge_app.console.pin import Pin
@@ -34,10 +36,10 @@ def everything(store):
 
 def test_replacement_gets_slides_settings_and_sticks_but_keeps_its_own_secrets(old, new, tmp_path):
     own = identity(new), Pin(new).value
-    assert back_up(old, tmp_path / "backup") == 2
+    assert back_up(old, tmp_path / "backup") == (2, [])
     assert restore(new, tmp_path / "backup") == (2, [])
     assert everything(new) == everything(old)
-    assert sticks.all_sticks(new) == sticks.all_sticks(old)
+    assert [(stick.number, stick.in_use) for stick in sticks.all_sticks(new)] == [(1, False)]
     assert load_settings(new.folder).site == "Kisumu"
     assert (identity(new), Pin(new).value) == own
     assert not (new.folder / "calibration").exists()
@@ -89,3 +91,25 @@ def test_slides_outlive_their_database_with_their_corrected_codes(old, new):
     assert everything(new) == before
     assert slides.with_code(new, "A-7")
     assert (new.folder / "calibration/10x.profile").exists()
+
+
+def test_damaged_slide_is_named_by_backup_and_by_restore(old, new, tmp_path):
+    (old.slide_folder(slides.with_code(old, "A-2")[0].uuid) / slides.RESULT).write_bytes(b"rot")
+    for _, (problem,) in (back_up(old, tmp_path / "backup"), restore(new, tmp_path / "backup")):
+        assert "A-2 are damaged" in problem
+
+
+def test_scans_are_backed_up_as_far_as_they_fit(old, new, tmp_path, monkeypatch):
+    uuids = [slide.uuid for slide in slides.select(old, "ORDER BY seq")]
+    for uuid in uuids:
+        files.write_sealed(old.slide_folder(uuid) / "scan", {"0/1.jpg": b"tile"})
+
+    def copy(source, target, real=files.copy):
+        if source.suffix == ".jpg" and uuids[0] in source.parts:
+            raise OSError(errno.ENOSPC, "full")
+        return real(source, target)
+
+    monkeypatch.setattr(files, "copy", copy)
+    assert "the scans of 1 did not fit" in back_up(old, tmp_path / "backup")[1][0]
+    assert restore(new, tmp_path / "backup") == (2, [])
+    assert [files.is_whole(new.slide_folder(uuid) / "scan") for uuid in uuids] == [False, True]

@@ -14,7 +14,16 @@ from werkzeug.exceptions import HTTPException
 from edge_app.cases import worklist
 from edge_app.console.controls import Controls
 from edge_app.console.pin import Pin
-from edge_app.console.web import access, calibration, live, review, screening, setup, slides
+from edge_app.console.web import (
+    access,
+    calibration,
+    live,
+    programme,
+    review,
+    screening,
+    setup,
+    slides,
+)
 from edge_app.console.web.responses import refused, show
 from edge_app.errors import InputError
 from edge_app.pages.rendering import STATIC
@@ -34,7 +43,7 @@ def create_app(controls: Controls, pin: Pin) -> Flask:
         # Under any other name, a foreign site is pointing its own at this device.
         TRUSTED_HOSTS=["localhost", *addresses(controls.settings)],
     )
-    for tab in (access, screening, live, slides, review, setup, calibration):
+    for tab in (access, screening, live, slides, programme, review, setup, calibration):
         app.register_blueprint(tab.pages)
     app.register_error_handler(HTTPException, _http_problem)
     app.register_error_handler(InputError, _input_problem)

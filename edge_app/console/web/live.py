@@ -5,11 +5,13 @@ import numpy as np
 from flask import Blueprint, request
 
 from calibration.arrays import Floats, Pixels
-from edge_app.console.controls import Status
+from edge_app.console.controls import Status, StickState, StickStatus
 from edge_app.console.web.responses import controls, show
 from edge_app.pages.rendering import data_url
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.squares import Square
+from edge_app.stick.visit import last_visit
+from edge_app.store import slides
 from edge_app.sweep.progress import Progress
 
 pages = Blueprint("live", __name__)
@@ -27,7 +29,7 @@ def snapshot() -> dict[str, object]:
     progress = status.progress if status.slide and "sweep" in wanted else None
     parts, gallery = {}, ""
     if "stick" in wanted:
-        parts["stick"] = _part("stick", stick=status.stick)
+        parts["stick"] = _stick_part(status)
     if "frame" in wanted and status.frame is not None:
         marks = progress.marks if progress else np.empty((0, 3))
         parts["frame"] = data_url(marked_jpeg(status.frame, marks))
@@ -73,6 +75,16 @@ def _sweep_parts(progress: Progress) -> dict[str, str]:
         "meters": _part("meters", progress=progress),
         "map": data_url(map_png(progress.map), "png"),
     }
+
+
+def _stick_part(status: Status) -> str:
+    """A stick that lacks the last slide or correction is about to be written again."""
+    store, stick = controls().store, status.stick
+    not_copied = slides.count_not_copied(store)
+    if not_copied and stick.state is StickState.SAFE_TO_REMOVE:
+        stick = StickStatus(StickState.EXPORTING)
+    waiting = 0 if status.slide else not_copied
+    return _part("stick", stick=stick, visit=last_visit(store), not_copied=waiting)
 
 
 def _part(name: str, **values: object) -> str:

@@ -48,8 +48,9 @@ def receive() -> ResponseReturnValue:
 
 @pages.get("/slides/<uuid>/report.html")
 def report(uuid: str) -> str:
-    slide = scan_of(uuid)[0].slide
-    return slide_report(slide, slides.read_result(controls().store.slide_folder(uuid), slide))
+    scan, entry = scan_of(uuid)
+    result = slides.read_result(controls().store.slide_folder(uuid), scan.slide)
+    return slide_report(scan, entry, result)
 
 
 @pages.get("/slides/<uuid>/<path:name>")

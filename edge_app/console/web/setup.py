@@ -11,6 +11,7 @@ from edge_app.console.web.responses import controls, refused, show, to_tab
 from edge_app.errors import InputError
 from edge_app.reports.labels import label_sheet
 from edge_app.stick.updates import Models
+from edge_app.stick.visit import last_visit
 from edge_app.store import clock, sticks
 from edge_app.store.identity import identity
 
@@ -32,8 +33,9 @@ def menu() -> str:
 
 
 @pages.get("/sticks")
-def list_sticks() -> str:
-    return show("sticks", sticks=sticks.all_sticks(controls().store))
+def list_sticks(**refusal: str) -> str:
+    store = controls().store
+    return show("sticks", sticks=sticks.all_sticks(store), visit=last_visit(store), **refusal)
 
 
 @pages.post("/sticks")
@@ -41,7 +43,7 @@ def enrol_stick() -> ResponseReturnValue:
     try:
         controls().do(lambda device: device.enrol_stick())
     except InputError as error:
-        return show("sticks", sticks=sticks.all_sticks(controls().store), **refused(error)), 409
+        return list_sticks(**refused(error)), 409
     return redirect("/setup/sticks", 303)
 
 

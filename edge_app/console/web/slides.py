@@ -123,9 +123,10 @@ def entry_of(key: str) -> worklist.Entry:
 
 
 def scan_of(uuid: str) -> tuple[Scan, worklist.Entry]:
-    entry = entry_of(uuid)
-    found = [scan for scan in entry.case.scans if scan.slide.uuid == uuid] or abort(404)
-    return found[0], entry
+    try:
+        return worklist.scan_and_entry(controls().store, uuid)
+    except LookupError:
+        abort(404)
 
 
 def _change(key: str, action: Callable[[str], None]) -> ResponseReturnValue:

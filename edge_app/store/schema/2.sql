@@ -4,6 +4,9 @@ UPDATE slides SET risk = assumed_risk(outcome, priority) WHERE outcome IS NOT NU
 -- A reviewer has seen it and left it open. It is kept and exported, whatever receipt it has.
 ALTER TABLE slides ADD COLUMN wanted INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX slides_wanted ON slides (seq) WHERE wanted;
+CREATE INDEX slides_not_copied ON slides (code) WHERE outcome IS NOT NULL AND NOT exported;
+-- A stick may still have the code from before a correction.
+UPDATE slides SET exported = acknowledged WHERE code_revision OR acknowledged;
 -- Enrolled before a restore, and perhaps revoked after the backup was made.
 ALTER TABLE sticks ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 

@@ -30,8 +30,8 @@ def out(tmp_path):
     return tmp_path / "collection"
 
 
-def register(out):
-    with (out / "register.csv").open(encoding="utf-8-sig", newline="") as stream:
+def register(out, name="register.csv"):
+    with (out / name).open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
 
@@ -80,6 +80,57 @@ def test_a_damaged_copy_in_the_collection_is_mended_from_the_stick(lab, clinic, 
     (folder / "result.bin").write_bytes(b"rot")
     lab("collect", stick, "--out", out)
     assert files.is_whole(folder)
+
+
+@pytest.mark.parametrize("order", [("stub", "one"), ("one", "stub")])
+def test_a_damaged_stub_gets_no_receipt_and_blocks_no_whole_copy(lab, clinic, stick, out, order):
+    slide = clinic.screen("K-1")
+    clinic.visit(stick)
+    (clinic.store.slide_folder(slide.uuid) / slides.RESULT).write_bytes(b"rot")
+    clinic.correct(slide, "K-7")
+    clinic.visit(stick.with_name("stub"))
+    lab("collect", stick.with_name(order[0]), "--out", out)
+    assert layout.read_receipts(stick.with_name("stub") / layout.ROOT)[0] == []
+    assert len(register(out)) == 1
+    lab("collect", stick.with_name(order[1]), "--out", out)
+    kept = out / "slides" / slide.uuid
+    assert files.is_whole(kept) and slides.has_result(kept, slide)
+    assert ([row["code"] for row in register(out)], list(kept.glob("DAMAGED*"))) == (["K-7"], [])
+
+
+def test_follow_up_reaches_the_laboratory_long_after_the_slide(lab, clinic, stick, out, tmp_path):
+    slide, lake = clinic.screen("K-1"), Clinic(tmp_path / "lake", site="Lake")
+    lake.screen("K-7")
+    lake.screen("K-8", synthetic=True)
+    for device in (clinic, lake):
+        device.visit(stick)
+    lab("collect", stick, "--out", out)
+    clinic.visit(stick)
+    slides.make_room(clinic.store, 10**9)
+    clinic.correct(slide, "K-7")
+    clinic.review(slide, "HSIL")
+    clinic.type_in(slide, "age", "41")
+    clinic.follow_up(slide, "treated")
+    clinic.visit(stick.with_name("new"))
+    lab("collect", stick.with_name("new"), stick, "--out", out)
+    rows = {row["site"]: row for row in register(out) if row["code"] == "K-7"}
+    assert (rows["Hill Clinic"]["next_step"], rows["Lake"]["next_step"]) == ("none", "review")
+    assert rows["Hill Clinic"]["treated_on"]
+    kept = out / "slides" / slide.uuid
+    assert files.is_whole(kept) and '"status": "final"' in (kept / "fhir.json").read_text()
+    assert "Treated" in (kept / "report.html").read_text()
+    totals = {
+        row["clinic"]: (row["screened"], row["positive"], row["treated"])
+        for row in register(out, "figures.csv")
+        if row["age_band"] == "all"
+    }
+    assert totals == {
+        "All clinics": ("2", "1", "1"),
+        "Hill Clinic": ("1", "1", "1"),
+        "Lake": ("1", "0", "0"),
+        "Lake (synthetic)": ("1", "0", "0"),
+    }
+    assert "Hill Clinic" in (out / f"figures/{slide.started_at:%Y-%m}.html").read_text()
 
 
 def test_a_stick_that_cannot_be_written_is_still_collected(lab, clinic, stick, out):

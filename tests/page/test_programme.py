@@ -1,0 +1,97 @@
+import io
+import re
+from datetime import timedelta
+
+import pytest
+
+from edge_app.store import clock
+from tests.clinic import CLEAR, NOON
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    now = [NOON]
+    monkeypatch.setattr(clock, "now", lambda: now[0])
+    monkeypatch.setattr(clock, "is_trusted", lambda store: True)
+    return lambda days: now.insert(0, now[0] + timedelta(days))
+
+
+def send(operator, page, action, **form):
+    """With the hidden fields that the page holds now."""
+    hidden = re.findall('name="(step|shown_age|shown_hpv)" value="(.*?)"', operator.get(page).text)
+    return operator.post(f"{page}/{action}", data=dict(hidden) | form, follow_redirects=True)
+
+
+def test_a_recall_is_followed_on_her_page_until_she_is_treated(clinic, operator, wait):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.screen("K-1", "inadequate")
+    page = f"/slides/{slide.uuid}"
+    assert "Some cells need a closer look" in operator.get(f"{page}/slip").text
+    send(operator, page, "informed")
+    wait(40)
+    assert "Overdue" in operator.get("/slides").text
+    visit = {"kind": "colposcopy", "day": "2026-04-01"}
+    assert "Give the histology" in send(operator, page, "visit", **visit).text
+    assert "Arrange her treatment" in send(operator, page, "visit", **visit, histology="CIN2").text
+    for _ in range(2):  # a double tap
+        send(operator, page, "visit", kind="treated", day="2026-04-10")
+    assert "K-1" not in operator.get("/slides").text
+    *_, colposcopy, treated = clinic.entry(slide).case.history
+    assert (colposcopy.value, str(treated.day)) == ("CIN2", "2026-04-10")
+    assert "Arrange her treatment" in send(operator, page, "undo", event=treated.id).text
+
+
+def test_age_and_hpv_are_typed_and_the_slip_gives_the_date(clinic, operator, wait):
+    clinic.review(slide := clinic.screen("K-1"))
+    page = f"/slides/{slide.uuid}"
+    assert send(operator, page, "details", age="1985", hpv="other").status_code == 409
+    assert clinic.entry(slide).case.hpv is None
+    send(operator, page, "details", age="41", hpv="other")
+    assert "2027-03-04" in operator.get(f"{page}/slip").text
+    stale = {"age": "41", "shown_age": "41", "shown_hpv": "other"}
+    clinic.type_in(slide, "hpv", "16/18")
+    assert operator.post(f"{page}/details", data=stale | {"hpv": "negative"}).status_code == 409
+    assert "you need a closer examination" in operator.get(f"{page}/slip").text
+
+
+def test_an_imported_recall_has_a_page_before_it_has_a_slide(operator):
+    def upload(text):
+        return operator.post("/slides/import", data={"table": (io.BytesIO(text), "hpv.csv")}).text
+
+    assert "hpv.csv, line 2" in upload(b"code,hpv\nK-1,positive")
+    assert "too large" in upload(bytes(600_000))
+    assert "New values: 1" in upload(b"code,hpv\nK-1,16")
+    page = re.search('href="(/slides/[0-9a-f]{16})"', operator.get("/slides").text)[1]
+    assert "come back to the clinic soon" in operator.get(f"{page}/slip").text
+    assert "No slides here" in send(operator, page, "details", age="", hpv="").text
+
+
+def test_figures_count_each_woman_once_in_the_month_of_her_first_scan(clinic, operator, wait):
+    treated, lost, normal, scant, _ = (
+        clinic.screen(f"K-{number}", outcome)
+        for number, outcome in enumerate(["review", "review", CLEAR, "inadequate", "review"])
+    )
+    clinic.screen("K-9", synthetic=True)
+    for slide, age in ((treated, "30"), (lost, "39"), (normal, "50"), (scant, "29")):
+        clinic.type_in(slide, "age", age)
+    for slide, finding, days in ((treated, "HSIL", 2), (lost, "LSIL", 4), (normal, "NILM", 4)):
+        wait(days)
+        clinic.review(slide, finding, on_glass=True)
+    wait(30)
+    clinic.screen("K-0", "inadequate")
+    clinic.follow_up(treated, "treated")
+    clinic.follow_up(lost, "lost")
+    clinic.inform(normal)
+    text = operator.get("/slides/figures.csv?month=2026-03").data.decode("utf-8-sig")
+    assert text.replace('"', "").splitlines()[:7] == [
+        "year,month,clinic,age_band,screened,awaiting_result,unsatisfactory,positive,informed,"
+        "treated,lost,median_days_to_result",
+        "2026,3,Hill Clinic,under 30,1,0,1,0,0,0,0,0.0",
+        "2026,3,Hill Clinic,30-39,2,0,0,2,1,1,1,4.0",
+        "2026,3,Hill Clinic,40-49,0,0,0,0,0,0,0,",
+        "2026,3,Hill Clinic,50+,1,0,0,0,1,0,0,10.0",
+        "2026,3,Hill Clinic,unknown,1,1,0,0,0,0,0,",
+        "2026,3,Hill Clinic,all,5,1,1,2,2,1,1,4.0",
+    ]
+    assert "Hill Clinic,all,0," in operator.get("/slides/figures.csv").text.replace('"', "")
+    assert "Hill Clinic (synthetic)" in operator.get("/slides/figures?month=2026-03").text

@@ -1,0 +1,171 @@
+"""Whatever happens at a clinic, in whatever order, each woman has one step, and a safe one."""
+
+import csv
+import io
+import shutil
+import tempfile
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from edge_app.cases import actions, worklist
+from edge_app.reports.review_file import dump_reviews
+from edge_app.stick import slide_copy
+from edge_app.store import clock, files
+from edge_app.store.backup import back_up, restore
+from edge_app.store.reviews import ABNORMAL
+from tests.clinic import CLEAR, NOON, Clinic, review_of
+
+CODES = st.sampled_from(["K-1", "k-1", "K-2", "K-3"])
+OUTCOMES = st.sampled_from(["review", CLEAR, "inadequate"])
+FINDINGS = st.sampled_from(
+    ["HSIL", "NILM", "LSIL", "NILM", "unsatisfactory", "needs-glass", "withdrawn"]
+)
+STICKS = st.sampled_from(["one", "two"])
+NORMAL_NEWS = ("tell", "retest")
+
+
+class AnyOrder(RuleBasedStateMachine):
+    """Beside the real device, it notes which slides and reviews each place has been given."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder, self.numbers = Path(tempfile.mkdtemp()), count()
+        self.patch, self.now = pytest.MonkeyPatch(), NOON
+        self.patch.setattr(clock, "now", lambda: self.now)
+        self.patch.setattr(slide_copy, "drawn_files", lambda *_: {})  # pictures take time
+        self.patch.setattr("edge_app.reports.slide_files.slide_report", lambda *_: "")
+        self.patch.setattr("os.fsync", lambda descriptor: None)
+        self.clinic = Clinic(self.folder / "first")
+        self.slides, self.said = [], []
+        self.holds = {"device": set(), "one": set(), "two": set(), "backup": set()}
+        self.back_up()
+
+    def teardown(self):
+        self.patch.undo()
+        shutil.rmtree(self.folder)
+
+    def here(self):
+        return [slide for slide in self.slides if slide.uuid in self.holds["device"]]
+
+    @initialize(outcome=OUTCOMES)
+    def begin(self, outcome):
+        self.scan("K-1", outcome, calibrated=True)
+
+    @rule(code=CODES, outcome=OUTCOMES, calibrated=st.booleans())
+    def scan(self, code, outcome, calibrated):
+        self.slides.append(self.clinic.screen(code, outcome, calibrated))
+        self.holds["device"].add(self.slides[-1].uuid)
+
+    @precondition(here)
+    @rule(data=st.data(), code=CODES)
+    def correct(self, data, code):
+        self.clinic.correct(data.draw(st.sampled_from(self.here())), code)
+
+    @rule(
+        data=st.data(),
+        place=st.sampled_from(["device", "device", "one", "two"]),
+        opinions=st.lists(
+            st.tuples(FINDINGS, st.sampled_from(["R1", "R2"]), st.booleans()),
+            min_size=1,
+            max_size=3,
+        ),
+    )
+    def review(self, data, place, opinions):
+        """Each names any of the earlier ones, also a colleague's, by a clock that is anywhere."""
+        if not (seen := [slide for slide in self.slides if slide.uuid in self.holds[place]]):
+            return
+        slide = data.draw(st.sampled_from(seen))
+        for finding, reviewer, on_glass in opinions:
+            earlier = [
+                old for old in self.said if old.slide == slide.uuid and data.draw(st.booleans())
+            ]
+            more = {"reviewer": reviewer, "on_glass": on_glass, "id": f"r{next(self.numbers):015}"}
+            review = review_of(slide, finding, data.draw(st.integers(-999, 999)), earlier, **more)
+            self.said.append(review)
+            self.holds[place].add(review.id)
+            if place == "device":
+                actions.file_review(self.clinic.store, self.clinic.record(slide), review)
+            else:
+                (self.folder / place / f"review-{review.id}.csv").write_bytes(
+                    dump_reviews([review])
+                )
+
+    @precondition(here)
+    @rule(data=st.data(), what=st.sampled_from(["inform", "treated", "lost", "16/18", "other"]))
+    def attend(self, data, what):
+        slide = data.draw(st.sampled_from(self.here()))
+        if what == "inform":
+            self.clinic.inform(slide)
+        elif what in ("16/18", "other"):
+            self.clinic.type_in(slide, "hpv", what)
+        elif self.clinic.entry(slide).step == "recall":
+            self.clinic.follow_up(slide, what)
+
+    @rule(name=STICKS)
+    def plug_in(self, name):
+        self.clinic.visit(self.folder / name)
+        on_stick = {folder.name for folder in (self.folder / name).glob("papscreen/slides/*")}
+        self.holds["device"] |= self.holds[name] - self.orphans(on_stick)
+        self.holds[name] |= on_stick | {review.id for review in self.known()}
+        text = (self.folder / name / "papscreen/register.csv").read_text("utf-8-sig")
+        told = {
+            (row["code"].upper(), row["next_step"]) for row in csv.DictReader(io.StringIO(text))
+        }
+        assert len(told) == len(dict(told)), "the register gives one code two steps"
+        assert files.is_whole(self.folder / name / "papscreen")
+
+    def orphans(self, on_stick):
+        """Reviews on a stick whose slides are neither there nor on the device."""
+        at_hand = on_stick | self.holds["device"]
+        return {review.id for review in self.said if review.slide not in at_hand}
+
+    def known(self):
+        return [review for review in self.said if review.id in self.holds["device"]]
+
+    @rule(days=st.integers(-400, 400))
+    def jump(self, days):
+        self.now = NOON + timedelta(days)
+
+    @rule()
+    def back_up(self):
+        shutil.rmtree(self.folder / "backup", ignore_errors=True)
+        back_up(self.clinic.store, self.folder / "backup")
+        self.holds["backup"] = set(self.holds["device"])
+
+    @rule(then=st.none() | STICKS)
+    def restore(self, then):
+        self.clinic = Clinic(self.folder / f"device-{next(self.numbers)}")
+        restore(self.clinic.store, self.folder / "backup")
+        self.holds["device"] = set(self.holds["backup"])
+        if then:
+            self.plug_in(then)
+
+    @invariant()
+    def each_woman_has_one_step(self):
+        listed = worklist.page(self.clinic.store, "all")
+        uuids = [uuid for entry in listed for uuid in entry.case.uuids]
+        assert sorted(uuids) == sorted(slide.uuid for slide in self.here())
+        assert len({entry.case.code.upper() for entry in listed}) == len(listed)
+        indexed = self.clinic.store.query("SELECT upper(code), step FROM worklist")
+        assert dict(indexed) == {entry.case.code.upper(): entry.step for entry in listed}
+
+    @invariant()
+    def no_abnormal_finding_ends_as_normal_unless_its_reviewer_withdrew_it(self):
+        known = self.known()
+        for review in (review for review in known if review.finding in ABNORMAL):
+            own = (other for other in known if other.reviewer == review.reviewer)
+            if not any(review.id in other.replaces for other in own):
+                entry = worklist.entry(self.clinic.store, review.slide)
+                assert entry.step == "recall" or (
+                    entry.case.events("treated", "lost") and entry.step not in NORMAL_NEWS
+                )
+
+
+TestAnyOrder = AnyOrder.TestCase
+TestAnyOrder.settings = settings(max_examples=12, stateful_step_count=25)

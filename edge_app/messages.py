@@ -25,6 +25,6 @@ class Message(str):
 _ = Message
 """Marks a text for translation: `_("no camera number %(number)s", number=2)`.
 
-A page shows only the last part of a value that is a `Path`. In place of an exception it shows the
-exception's own message if that was marked too, and otherwise a general one.
+A page shows only the last part of a value that is a `Path`. In place of a `cause` or an exception,
+it shows that one's own message if it was marked too, and otherwise a general one.
 """

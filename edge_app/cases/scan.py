@@ -13,7 +13,7 @@ from edge_app.table import spelling
 
 CLEAR = Outcome.NO_SUSPICIOUS_CELLS
 GLASS_ONE_IN = 10
-_SETTLED_BY_PICTURES = {Reason.SUSPICIOUS_CELLS, "thick_groups"}
+_SETTLED_BY_PICTURES = {Reason.SUSPICIOUS_CELLS, Reason.THICK_GROUPS}
 _NO_READING = (NEEDS_GLASS, WITHDRAWN)
 GRAVITY = (WITHDRAWN, NORMAL, UNSATISFACTORY, NEEDS_GLASS, *ABNORMAL)
 """Where reviewers differ, the later of these decides."""

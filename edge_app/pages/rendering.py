@@ -32,7 +32,7 @@ def translated(text: object, language: str) -> str:
     if not isinstance(message, Message):
         _log_once(message)
         message = _("an unexpected fault; the device’s log says more")
-    values = {name: _shown(value, language) for name, value in message.values.items()}
+    values = {name: _shown(name, value, language) for name, value in message.values.items()}
     return _catalogue(language).gettext(message.template) % values
 
 
@@ -41,8 +41,8 @@ def _log_once(text: str) -> None:
     log.warning("%s", text)
 
 
-def _shown(value: object, language: str) -> object:
-    if isinstance(value, Message | Exception):
+def _shown(name: str, value: object, language: str) -> object:
+    if name == "cause" or isinstance(value, Message | Exception):
         return translated(value, language)
     return value.name if isinstance(value, Path) else value
 

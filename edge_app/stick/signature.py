@@ -29,7 +29,7 @@ def public_key(text: str) -> Ed25519PublicKey:
         return Ed25519PublicKey.from_public_bytes(base64.b64decode(text.strip(), validate=True))
     except ValueError as error:
         raise InputError(
-            "not a public key: give the 44 characters that `papscreen-lab sign` prints"
+            _("not a public key: give the 44 characters that `papscreen-lab sign` prints")
         ) from error
 
 

@@ -59,7 +59,7 @@ def test_a_whole_simulated_slide_from_its_code_to_its_report(clinic, phone):
 def test_finishing_early_is_questioned_and_a_lost_link_is_shown(clinic, phone):
     with clinic.running(microscope_for(clinic), lambda _: SpotScreener()):
         start(phone, "K-1")
-        phone.locator("[data-confirm]").wait_for()
+        phone.locator("#meters [data-confirm]").wait_for()
         phone.context.set_offline(True)
         expect(phone.get_by_text("No connection to the device")).to_be_visible()
         phone.once("dialog", lambda question: question.dismiss())
@@ -128,12 +128,15 @@ def test_a_changed_or_unsigned_bundle_is_refused_and_a_good_one_can_be_undone(
 @pytest.mark.parametrize("language", ["en", "fr"])
 def test_every_screen_fits_a_small_phone_with_targets_for_a_thumb(clinic, phone, language):
     slide = clinic.screen("W" * 40, CLEAR)
-    clinic.review(clinic.screen("K-2", CLEAR), "HSIL")
+    clinic.review(recalled := clinic.screen("K-2", CLEAR), "HSIL")
+    clinic.inform(recalled)
+    clinic.follow_up(recalled, "colposcopy", "CIN2")
     clinic.controls.status = Status(State.READY, finished=slide)
     phone.context.add_cookies([{"name": "language", "value": language, "url": phone.url}])
     setup = [f"/setup{page}" for page in ("", "/calibration", "/sticks", "/model", "/checks")]
     own = f"/slides/{slide.uuid}"
-    for path in ("/", "/slides", own, f"{own}/slip", "/review/", *setup):
+    cases = [f"/slides/{page}" for page in (recalled.uuid, "import", "figures")]
+    for path in ("/", "/slides", own, f"{own}/slip", "/review/", *cases, *setup):
         assert phone.goto(path).ok
         assert phone.evaluate("document.documentElement.scrollWidth") == 360, path
         assert phone.evaluate(TOO_SMALL) == [], path

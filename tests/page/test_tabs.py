@@ -11,7 +11,8 @@ from markupsafe import escape
 
 from edge_app.capture.profiles import load_profile
 from edge_app.capture.source import Frame, Origin
-from edge_app.console.controls import State, Status
+from edge_app.cases import worklist
+from edge_app.console.controls import State, Status, StickState, StickStatus
 from edge_app.console.web.live import map_png, marked_jpeg
 from edge_app.reports.review_file import dump_reviews
 from edge_app.slide.coverage import COLOURS
@@ -99,6 +100,51 @@ def test_a_page_left_open_cannot_finish_the_next_slide(clinic, ready, operator):
     operator.post("/start", data={"code": "K-2"})
     assert operator.post("/finish", data={"slide": "an earlier one"}).status_code == 409
     assert clinic.controls.status.slide.code == "K-2"
+
+
+def test_a_double_tap_on_finish_shows_the_outcome(clinic, ready, operator):
+    operator.post("/start", data={"code": "K-1"})
+    form = {"slide": clinic.controls.status.slide.uuid}
+    for _ in range(2):
+        assert "Inadequate" in operator.post("/finish", data=form, follow_redirects=True).text
+    assert "not copied to a stick yet: 1" in operator.get("/live?wanted=stick").text
+    assert "K-1" in operator.get("/slides?view=unsent").text
+
+
+def test_an_open_slide_is_corrected_and_cancelled(clinic, ready, operator):
+    clinic.screen("K-1")
+    operator.post("/start", data={"code": "K-2"})
+    form = {"slide": clinic.controls.status.slide.uuid, "by": "T1"}
+    assert "same woman" in operator.post("/correct", data=form | {"code": "K-1"}).text
+    page = operator.post("/correct", data=form | {"code": "K-3"}, follow_redirects=True)
+    assert "<bdi>K-3</bdi>" in page.text
+    assert "was cancelled" in operator.post("/cancel", data=form, follow_redirects=True).text
+    assert [entry.case.code for entry in worklist.page(clinic.store, "all")] == ["K-1"]
+
+
+def test_a_calibration_that_is_left_halfway_has_a_way_back(clinic, ready, operator):
+    page = operator.post("/setup/calibration/light", data={"objective": "20x"})
+    assert "Stop, and go on with 10x" in page.text
+    operator.post("/setup/calibration/use", data={"objective": "10x"})
+    wait_until(lambda: "Objective in use: 10x" in operator.get("/").text)
+
+
+@pytest.mark.parametrize(
+    ("source", "text"), [("simulated", "needs no calibration"), (".", "Take a photo")]
+)
+def test_calibration_says_what_this_source_needs(clinic, operator, source, text):
+    clinic.controls.settings = clinic.settings.model_copy(update={"source": source})
+    assert text in operator.post("/setup/calibration/objective", data={"objective": "10x"}).text
+
+
+def test_a_stick_is_not_safe_to_remove_while_it_has_the_wrong_code(clinic, operator, tmp_path):
+    slide = clinic.screen("K-1")
+    clinic.visit(tmp_path / "stick")
+    clinic.controls.status = Status(State.READY, stick=StickStatus(StickState.SAFE_TO_REMOVE))
+    assert "Slides that it took: 1" in operator.get("/live?wanted=stick").text
+    clinic.correct(slide, "K-7")
+    assert "safe to remove" not in operator.get("/live?wanted=stick").text
+    assert "Not copied yet" in operator.get(f"/slides/{slide.uuid}").text
 
 
 @pytest.mark.parametrize("state", State)

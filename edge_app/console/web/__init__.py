@@ -26,6 +26,7 @@ from edge_app.console.web import (
 )
 from edge_app.console.web.responses import refused, show
 from edge_app.errors import InputError
+from edge_app.messages import _
 from edge_app.pages.rendering import STATIC
 from edge_app.settings import Settings
 from edge_app.store.database import StoreError
@@ -105,7 +106,12 @@ def _bind(address: str, port: int) -> socket.socket:
     except OSError as error:
         listener.close()
         raise InputError(
-            f"the page cannot listen on {address}:{port} ({error.strerror}); choose another --port"
+            _(
+                "the page cannot listen on %(address)s:%(port)s (%(cause)s); choose another --port",
+                address=address,
+                port=port,
+                cause=error.strerror,
+            )
         ) from error
     return listener
 

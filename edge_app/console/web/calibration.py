@@ -1,8 +1,11 @@
 """Guided calibration: name the objective, show an empty view, show the micrometer."""
 
+from pathlib import Path
+
 from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 
+from edge_app.capture.opening import SIMULATED
 from edge_app.capture.profiles import objective_name, objectives, profile_for
 from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
@@ -56,10 +59,16 @@ def _objective() -> str:
 
 
 def _step(step: str, objective: str, **values: object) -> str:
-    folder = controls().store.folder
+    folder, source = controls().store.folder, controls().settings.source
     try:
-        profile = profile_for(folder, controls().settings.source)
+        profile = profile_for(folder, source)
     except InputError:  # a damaged calibration is mended by making it anew
         profile = None
-    known = {"profile": profile, "objectives": objectives(folder), "warnings": ()}
+    known = {
+        "profile": profile,
+        "objectives": objectives(folder),
+        "warnings": (),
+        "is_simulated": source == SIMULATED,
+        "takes_photos": Path(source).is_dir(),
+    }
     return show("calibration", step=step, objective=objective, **known | values)

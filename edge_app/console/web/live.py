@@ -45,7 +45,7 @@ def snapshot() -> dict[str, object]:
 def state_of(status: Status) -> str:
     """Changes whenever the screening tab must be drawn anew."""
     slide = status.slide or status.finished
-    return f"{status.state} {slide.uuid if slide else ''}"
+    return f"{status.state} {slide and (slide.uuid, slide.code_revision)}"
 
 
 def marked_jpeg(frame: Pixels, marks: Floats) -> bytes:

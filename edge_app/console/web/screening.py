@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from edge_app.cases import worklist
 from edge_app.cases.case import load
-from edge_app.console.controls import Operations, RefusedError, Why
+from edge_app.console.controls import RefusedError, Why
 from edge_app.console.web.live import state_of
 from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
@@ -27,7 +27,9 @@ def screen(**refusal: str) -> str:
         state=state_of(status),
         last=last,
         clock_trusted=clock.is_trusted(controls().store),
-        code=request.form.get("code", ""),
+        news=next(iter(request.args), ""),
+        sent=request.path,
+        form=request.form,
         preparation=request.form.get("preparation", usual),
         colours={square.name: rgb for square, rgb in COLOURS.items()},
         **refusal,
@@ -49,17 +51,34 @@ def start() -> ResponseReturnValue:
 
 @pages.post("/finish")
 def finish() -> ResponseReturnValue:
-    shown, loop = request.form["slide"], controls()
+    """A second tap, or one on a page that was left open, shows that slide's outcome."""
+    uuid = request.form["slide"]
+    controls().do(lambda device: device.finish(uuid))
+    last = controls().status.finished
+    return redirect("/" if last and last.uuid == uuid else f"/slides/{uuid}", 303)
 
-    def finish_if_still_open(device: Operations) -> None:
-        """A page that was left open must not finish the next woman's slide."""
-        slide = loop.status.slide
-        if slide is None or slide.uuid != shown:
-            raise RefusedError(Why.NO_SLIDE)
-        device.finish()
 
-    loop.do(finish_if_still_open)
+@pages.post("/correct")
+def correct_code() -> ResponseReturnValue:
+    uuid, typed, again = request.form["slide"], request.form["code"], "again" in request.form
+    if not (name := request.form["by"].strip()[:80]):
+        return screen(refusal="NO_NAME"), 409
+    try:
+        controls().do(lambda device: device.correct_code(uuid, typed, name, again))
+    except InputError as error:
+        is_used = isinstance(error, RefusedError) and error.why is Why.REPEATED_CODE
+        return screen(**{"refusal": "CODE_IN_USE"} if is_used else refused(error)), 409
     return redirect("/", 303)
+
+
+@pages.post("/cancel")
+def cancel() -> ResponseReturnValue:
+    uuid = request.form["slide"]
+    try:
+        kept = controls().do(lambda device: device.cancel(uuid))
+    except InputError as error:
+        return screen(**refused(error)), 409
+    return redirect("/?kept" if kept else "/?cancelled", 303)
 
 
 def _question(typed: str, preparation: str | None) -> str:

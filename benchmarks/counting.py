@@ -1,4 +1,4 @@
-"""Sweeps real fields, and counts: python -m benchmarks.counting DATA/cric/images
+"""Sweeps real fields, and counts: python -m benchmarks.counting DATA
 
 Each count is held against that of the same ground as one picture. A flagged cell of that picture
 is lost if the sweep counted no cell there, and unflagged if it scored under the threshold.
@@ -9,16 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed import mosaic
 from edge_app import Screener
-from edge_app.capture.images import find_images, read_image
 from edge_app.capture.simulator import Hand, Microscope, Picture
 from edge_app.capture.source import frames_of
 from edge_app.slide.cell_count import UNCOUNTED
 from edge_app.slide.result import Preparation
 from edge_app.sweep.sweep import Sweep
 from edge_app.tracking.alignment import transform
-from edge_app.vision.working import white_level, whiten
+from tests.real import cric_fields, mosaic
 
 UM_PER_PX, VIEW_PX = 0.62, (800, 600)
 HANDS = [Hand(0.3), Hand(0.6), Hand(0.9), Hand(0.3, passes=2), Hand(0.6, passes=3)]
@@ -28,6 +26,8 @@ def sightings(microscope, result):
     """Where on the ground each counted cell was seen, and whether it was flagged there."""
     places, flags = [], []
     for field in result.fields:
+        if not field.accepted:
+            continue
         cells = field.cells[field.cells["id"] != UNCOUNTED]
         placement = microscope.placement(int(field.source.split()[-1]) - 1)
         places.append(transform(np.column_stack([cells["x"], cells["y"]]), placement))
@@ -35,12 +35,11 @@ def sightings(microscope, result):
     return np.vstack(places), np.concatenate(flags)
 
 
-def main(images):
-    screener, paths = Screener.load(), find_images(Path(images))
+def main(data):
+    screener, fields = Screener.load(), cric_fields(Path(data))
     for first in (0, 5):
-        fields = [whiten(f, white_level(f)) for f in map(read_image, paths[first::11][:16])]
-        ground = mosaic(fields, 2190, 1610, UM_PER_PX)
-        cells = screener.analyse(ground, UM_PER_PX).cells
+        ground = mosaic(fields[first::11], 4, 4)
+        cells = screener.analyse(ground, UM_PER_PX, thorough=True).cells
         flagged = np.array([(cell.x, cell.y) for cell in cells if cell.flagged])
         print(f"as one picture: {len(cells)} cells, {len(flagged)} flagged")
         for hand in HANDS:
@@ -56,7 +55,9 @@ def main(images):
                 f"  overlap {hand.overlap:.0%}, passes {hand.passes}: "
                 f"{result.squamous_cells / len(cells) - 1:+.1%} cells, "
                 f"{result.flagged_cells} flagged; "
-                f"{(~found).sum()} lost, {(found & ~kept).sum()} unflagged",
+                f"{(~found).sum()} lost, {(found & ~kept).sum()} unflagged; "
+                f"{result.area_mm2:.2f} mm², {len(result.fields)} views, "
+                f"{sum(one.label == 'unexamined' for one in result.findings)} unexamined patches",
                 flush=True,
             )
 

@@ -84,7 +84,7 @@ class Screener:
             field,
             cells=cells,
             groups=groups,
-            clusters=dense_clusters(frame, centres),
+            clusters=dense_clusters(frame),
             discarded=int((heat_at(heat, centres[~kept])[:, 0] > _PLAIN_LOG_ODDS).sum()),
         )
 

@@ -5,7 +5,6 @@ from enum import StrEnum
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from calibration.arrays import Mask
 from calibration.stored import Array, Json, Part, Stored
 from edge_app.scan.layout import Layout
 from edge_app.slide import format1
@@ -239,10 +238,6 @@ class SlideResult(Tally, Stored):
     def clusters(self) -> tuple[Finding, ...]:
         """What else is shown at first."""
         return tuple(finding for finding in self.shown if not finding.is_cell)
-
-    @property
-    def leans_high(self) -> Mask:
-        return np.asarray(2 * self.high_scores > self.scores)
 
     @property
     def sentences(self) -> list[str]:

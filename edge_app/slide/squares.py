@@ -5,7 +5,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from calibration.arrays import Floats, Mask, Pixels
+from calibration.arrays import Floats, Integers, Mask, Pixels
 from edge_app.field import Ground
 
 SQUARE_UM = 20.0
@@ -16,6 +16,7 @@ STAINED = 30
 _DEPOSIT_REACH_UM = 50.0  # glass further than this outside a view's nuclei is not deposit
 _UNNOTICED_OVERLAP = 0.05  # of a side: too few landmarks lie in it to align on
 _MAX_STAINED = 0.1  # of a view of bare glass, which has its specks
+_MIN_CYTOPLASM = 12  # the darkness of the 60 µm around a nucleus; a speck of 10 µm gives half of it
 _SAMPLES = 4  # along the side of a square
 _MIN_LIGHT = 12  # grey levels: in less, nothing can be made out
 _GLASS_REACH = 15  # squares
@@ -60,13 +61,22 @@ def darkness_of(rgb: Pixels, size_um: tuple[float, float]) -> Pixels:
 
 
 def squares_of(
-    ground: Pixels, nuclei_um: Floats, darkness: Pixels, size_um: tuple[float, float]
+    ground: Pixels,
+    nuclei_um: Floats,
+    specks_um: Floats,
+    darkness: Pixels,
+    size_um: tuple[float, float],
 ) -> Pixels:
     """From the screener's `Ground`, which does not know glass among cells from glass outside."""
     table = np.array([_FROM_GROUND[kind] for kind in Ground], np.uint8)
     squares = table[stretch(ground, size_um)]
-    if len(nuclei_um):
-        squares[(squares == Square.BARE) & _among(nuclei_um, squares.shape)] = Square.COVERED
+    # A dark spot on clean glass may be a nucleus, but it is no sign of deposit around it.
+    has_cytoplasm = cv2.blur(darkness, (3, 3), borderType=cv2.BORDER_REPLICATE) >= _MIN_CYTOPLASM
+    places = (nuclei_um // SQUARE_UM).astype(np.int32).clip(0, np.array(squares.shape[::-1]) - 1)
+    if len(places := places[has_cytoplasm[places[:, 1], places[:, 0]]]):
+        is_speck = _near(specks_um, squares.shape) & ~has_cytoplasm
+        squares[(squares == Square.COVERED) & is_speck] = Square.BARE
+        squares[(squares == Square.BARE) & _among(places, squares.shape)] = Square.COVERED
     elif (darkness >= STAINED).mean() <= _MAX_STAINED:
         squares[squares == Square.COVERED] = Square.BARE
     else:
@@ -88,8 +98,15 @@ def _across(size_um: tuple[float, float]) -> list[int]:
     return [max(int(side / SQUARE_UM + 0.25), 1) for side in size_um]
 
 
-def _among(nuclei_um: Floats, shape: tuple[int, ...]) -> Mask:
-    hull = cv2.convexHull((nuclei_um / SQUARE_UM).astype(np.int32))
+def _near(points_um: Floats, shape: tuple[int, ...]) -> Mask:
+    near = np.zeros(shape, np.uint8)
+    for column, row in (points_um // SQUARE_UM).astype(int).tolist():
+        cv2.rectangle(near, (column - 1, row - 1), (column + 1, row + 1), (1,), cv2.FILLED)
+    return near > 0
+
+
+def _among(places: Integers, shape: tuple[int, ...]) -> Mask:
+    hull = cv2.convexHull(places)
     deposit = cv2.fillConvexPoly(np.zeros(shape, np.uint8), hull, (1,))
     cv2.polylines(deposit, [hull], True, (1,), int(2 * _DEPOSIT_REACH_UM / SQUARE_UM) - 1)
     return np.asarray(deposit > 0)

@@ -20,6 +20,10 @@ _DENSE = 100  # the darkness of a crowded group, even far out of focus
 _SAME_PATCH_UM = 150.0
 
 
+def has_material(darkness: Pixels) -> bool:
+    return bool(_over_floor(darkness >= STAINED).any())
+
+
 def unjudged_material(squares: Pixels, darkness: Pixels, has_cells: bool) -> Pixels:
     """For `View.unjudged`. In a sharp view of cells, a pale smudge is mucus or a cell's flat rim,
     and only a dense one can be a group that stands out of the focal plane."""

@@ -1,6 +1,6 @@
 """From a frame to a view: first the slow work, which any thread can do, and then the dust."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,13 +9,13 @@ from calibration.arrays import Floats, Mask, Pixels
 from calibration.flat import FlatField
 from edge_app.capture.source import Frame, Origin
 from edge_app.errors import ImageError
-from edge_app.field import Field, Ground
+from edge_app.field import Field, Ground, Rejection
 from edge_app.messages import _
 from edge_app.screener import Screener
 from edge_app.slide.cell_count import CELL, UNCOUNTED, points_um
 from edge_app.slide.pictures import Original
 from edge_app.slide.squares import SQUARE_UM, STAINED, Square, darkness_of, squares_of, stretch
-from edge_app.slide.unexamined import unjudged_material
+from edge_app.slide.unexamined import has_material, unjudged_material
 from edge_app.slide.view import Kind, Skip, View
 from edge_app.tracking.dust import Dust
 from edge_app.tracking.landmarks import Landmarks, find_landmarks
@@ -31,6 +31,8 @@ class Examined:
     """`None` for a photo."""
     field: Field | None
     """`None` if there was no time to analyse it."""
+    allowance: int
+    """Of second readings, as it was given."""
     original: Original
     landmarks: Landmarks
     darkness: Pixels
@@ -64,18 +66,22 @@ class Examiner:
         original = Original(rgb, [cell.outline for cell in field.cells] if field else ())
         dim = bool(self.flat and self.flat.is_dim(frame.rgb))
         darkness = darkness_of(rgb, landmarks.size_um)
-        return Examined(frame, tracked, field, original, landmarks, darkness, dim)
+        return Examined(frame, tracked, field, allowance, original, landmarks, darkness, dim)
 
     def view(self, seen: Examined, dust: Dust) -> View:
         frame, landmarks = seen.frame, dust.removed_from(seen.landmarks)
         height, width = frame.rgb.shape[:2]
-        unusable = np.full((1, 1), Ground.UNUSABLE, np.uint8)
-        field = seen.field or Field(width, height, self.um_per_px, unusable)
+        field = seen.field or Field(width, height, self.um_per_px, _all(Ground.UNUSABLE))
+        if field.rejection is Rejection.GREY and not has_material(seen.darkness):
+            # Specks have no colour, and bare glass is all that there is besides.
+            field = replace(field, rejection=Rejection.BLANK, ground=_all(Ground.GLASS))
         photo, cells = frame.origin is Origin.PHOTO, _cells(field)
         nuclei_um = points_um(cells, self.um_per_px)
         # What a speck hides in a sweep, the next view shows. Photos may be centred on a lesion.
         is_dust = dust.covers(nuclei_um) & ~(cells["flagged"] & photo)
-        squares = squares_of(field.ground, nuclei_um[~is_dust], seen.darkness, landmarks.size_um)
+        squares = squares_of(
+            field.ground, nuclei_um[~is_dust], dust.specks_um, seen.darkness, landmarks.size_um
+        )
         if self.visible is not None:
             squares[stretch(self.visible, landmarks.size_um) == 0] = Square.UNSEEN
         adrift = seen.tracked is not None and not seen.tracked.followed
@@ -138,6 +144,10 @@ def check_size(frame: Frame, flat: FlatField | None) -> None:
                 height=height,
             )
         )
+
+
+def _all(ground: Ground) -> Pixels:
+    return np.full((1, 1), ground, np.uint8)
 
 
 def _cells(field: Field) -> Floats:

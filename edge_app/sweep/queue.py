@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from edge_app.capture.source import Frame
 from edge_app.errors import InputError
 from edge_app.screener import Screener
+from edge_app.screener.candidates import thrift
 from edge_app.slide.view import Skip, View
 from edge_app.sweep.examining import Examined, Examiner
 from edge_app.sweep.intake import Intake
@@ -30,7 +31,7 @@ class AnalysisQueue:
     """Every job ends as a view on the slide: analysed, passed over, or named as unreadable."""
 
     def __init__(self, screeners: Sequence[Screener], examiner: Examiner, intake: Intake) -> None:
-        self._examiner, self._intake = examiner, intake
+        self._examiner, self._intake, self._screening = examiner, intake, screeners[0].screening
         self._idle: SimpleQueue[Screener] = SimpleQueue()
         for screener in screeners:
             self._idle.put(screener)
@@ -76,7 +77,8 @@ class AnalysisQueue:
         seen, allowance = future.result(), self._intake.slide.allowance
         # The jobs ahead of it have spent their share since. Were it not done again with what is
         # left, the result would depend on the number of threads.
-        if seen.field and seen.field.second_readings > allowance:
+        is_stricter = thrift(self._screening, seen.allowance) != thrift(self._screening, allowance)
+        if seen.field and (is_stricter or seen.field.second_readings > allowance):
             return self._analyse(job, allowance)
         return seen
 

@@ -19,6 +19,10 @@ class Dust:
         self._spots = np.empty((0, 2), np.float32)
         self._credit = np.empty(0)
 
+    @property
+    def specks_um(self) -> Floats:
+        return np.asarray(self._spots[self._credit >= _SIGHTINGS])
+
     def learn(self, landmarks: Landmarks) -> None:
         """From a picture of other ground than the last one that was given."""
         ours, known = pair_up(landmarks.points, self._spots, landmarks.step_um)
@@ -34,8 +38,7 @@ class Dust:
             self.learn(landmarks)
 
     def covers(self, points_um: Floats) -> Mask:
-        specks = self._spots[self._credit >= _SIGHTINGS]
-        distances = np.linalg.norm(points_um[:, None] - specks, axis=2)
+        distances = np.linalg.norm(points_um[:, None] - self.specks_um, axis=2)
         return np.asarray((distances < _REACH_UM).any(axis=1))
 
     def removed_from(self, landmarks: Landmarks) -> Landmarks:

@@ -1,10 +1,16 @@
-"""A slide's report: one HTML file that needs no script and no other file, and prints."""
+"""A slide's report: one HTML file that is whole without any other, and prints.
+
+It carries the viewer, which shows the scan and the close-ups where they lie beside it.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from edge_app.pages.rendering import render
+from edge_app.reports.findings import spots
+from edge_app.reports.printed_map import printed_map
+from edge_app.reports.viewer import rows_data, scan_data, viewer_urls
 from edge_app.slide.coverage import COLOURS
 from edge_app.slide.result import MAX_OBSCURED, MIN_COVERAGE, NOTICE, Finding, SlideResult
 
@@ -18,14 +24,20 @@ class _ShownField:
 
 
 def report_page(
-    result: SlideResult, title: str, facts: Mapping[str, str] | None = None, warning: str = ""
+    result: SlideResult,
+    title: str,
+    facts: Mapping[str, str] | None = None,
+    warning: str = "",
+    final: Mapping[str, str] | None = None,
 ) -> str:
-    """`facts` are listed with the model's; `warning` stands above the outcome."""
-    cells = {str(rank): finding for rank, finding in enumerate(result.gallery, 1)}
-    clusters = {f"C{rank}": finding for rank, finding in enumerate(result.clusters, 1)}
+    """`facts` are listed with the model's; `warning` and `final` stand above the outcome."""
+    named = spots(result)
+    rows = [(row, named[row.kind][: len(row.findings)]) for row in result.rows]
     shown: dict[int, _ShownField] = {}
-    for name, finding in (cells | clusters).items():
-        shown.setdefault(finding.field, _ShownField(finding.field)).findings[name] = finding
+    for row, row_spots in rows:
+        for spot, one in zip(row_spots, row.findings, strict=True):
+            if one.field in result.field_jpegs:
+                shown.setdefault(one.field, _ShownField(one.field)).findings[spot.name] = one
     for number in result.random_fields:
         shown.setdefault(number, _ShownField(number))
     rejected = defaultdict(list)
@@ -39,8 +51,11 @@ def report_page(
         title=title,
         facts=facts or {},
         warning=warning,
-        cells=cells,
-        clusters=clusters,
+        final=final or {},
+        urls=viewer_urls(),
+        rows=rows,
+        scan=(scan := scan_data(result)) and {"scan": scan, "rows": rows_data(result)},
+        map=printed_map(result.layout),
         shown=shown.values(),
         rejected=rejected,
         colours={square.name: colour for square, colour in COLOURS.items()},

@@ -4,9 +4,9 @@
 const RING_UM = 24;
 const CELL_ZOOM = 1;
 const RINGS = {
-  high: { color: "#d4112a", weight: 3 },
+  high_grade: { color: "#d4112a", weight: 3 },
   groups: { color: "#8a2be2", weight: 3, dashArray: "7 4" },
-  low: { color: "#b36b00", weight: 2, dashArray: "2 4" },
+  low_grade: { color: "#b36b00", weight: 2, dashArray: "2 4" },
   mark: { color: "#0a58e0", weight: 3 },
 };
 
@@ -28,6 +28,9 @@ function loadPicture(url) {
 
 const decimal = (value, digits = 0) =>
   value.toLocaleString(document.documentElement.lang, { minimumFractionDigits: digits, maximumFractionDigits: digits });
+
+// A cell of the gallery as a ring. What is no single cell is ringed whole.
+const ringOf = (cell) => ({ ...cell, title: `${cell.name} · ${cell.label}`, radius_um: cell.id < 0 ? 0.75 * Math.sqrt(cell.area_um2) : 0 });
 
 // A layer of canvases, each given to `draw` with the scan's pixels as its coordinates.
 function drawnLayer(draw, zIndex) {
@@ -265,7 +268,7 @@ class SlideViewer {
   }
 
   describe({ piece, x_mm, y_mm }) {
-    const name = piece && this.scan?.pieces.length > 1 ? `${this.host.dataset.piece} ${piece} · ` : "";
+    const name = piece > 1 ? `${this.host.dataset.piece} ${piece} · ` : "";
     return `${name}x ${decimal(x_mm, 2)} · y ${decimal(y_mm, 2)} mm`;
   }
 

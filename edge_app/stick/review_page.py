@@ -7,27 +7,30 @@ is a script beside its pictures.
 import json
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from uuid import UUID
 
 from edge_app.cases.scan import GRAVITY, Scan, marked_for_glass
 from edge_app.cases.worklist import Entry
 from edge_app.field import CLASSES
 from edge_app.pages.rendering import STATIC, render
 from edge_app.reports.review_file import COLUMNS, FORMAT
-from edge_app.slide.result import Finding, SlideResult
+from edge_app.reports.viewer import rows_data, scan_data, viewer_files
+from edge_app.slide.result import SlideResult
 from edge_app.stick.reviews import README, REVIEWS
 from edge_app.store.reviews import ABNORMAL, FINDINGS, Review
 from edge_app.store.slides import SlideRecord
 
 SCRIPT = "gallery.js"
-_SCRIPTS = ("drafts.js", "gallery.js", "result.js", "review.js")
-_ASSETS = ("base.css", "review.css", *_SCRIPTS)
+_SCRIPTS = ("drafts.js", "gallery.js", "scan_pane.js", "result.js", "review.js")
+_STYLES = ("base.css", "review.css")
+_OPINIONS = ("outcome", "priority", "reasons", "earlier_review", "glass", "step")
 
 Listed = tuple[Scan, Entry]
 """A scan, and the case that it belongs to."""
 
 
 def index_files(
-    listed: Iterable[Listed], language: str, readable: Iterable[Review], refused: Sequence[str]
+    listed: Sequence[Listed], language: str, readable: Iterable[Review], refused: Sequence[str]
 ) -> dict[str, bytes]:
     """For the top of a stick, by relative path. The last two are about its review files."""
     stick = {
@@ -37,25 +40,34 @@ def index_files(
     }
     return {
         "index.html": index_page(listed, language, stick).encode(),
+        "blinded.html": index_page(listed, language, stick, blinded=True).encode(),
         f"{REVIEWS}/{README}": render("reviews_folder.txt", language).encode(),
-        **{f"static/{name}": (STATIC / name).read_bytes() for name in _ASSETS},
+        **{f"static/{name}": (STATIC / name).read_bytes() for name in (*_STYLES, *_SCRIPTS)},
+        **{f"static/{name}": content for name, content in viewer_files().items()},
     }
 
 
 def index_page(
-    listed: Iterable[Listed], language: str, stick: Mapping[str, object] | None = None
+    listed: Iterable[Listed],
+    language: str,
+    stick: Mapping[str, object] | None = None,
+    blinded: bool = False,
 ) -> str:
-    """Without `stick`, as the device serves it."""
+    """Without `stick`, as the device serves it. Blinded, not even the order tells of the model."""
+    in_order = sorted(listed, key=_by_lot if blinded else _urgency)
+    withheld = dict.fromkeys(_OPINIONS if blinded else ())
     return render(
         "review.html",
         language,
-        slides=[page_entry(*pair) for pair in sorted(listed, key=_urgency)],
+        slides=[page_entry(*pair) | withheld for pair in in_order],
+        blinded=blinded,
         labels=CLASSES,
         abnormal=ABNORMAL,
         findings=FINDINGS,
         gravity=GRAVITY,
-        scripts=_SCRIPTS,
-        file={"columns": COLUMNS, "format": FORMAT},
+        scripts=("leaflet.js", "viewer.js", "close_ups.js", *_SCRIPTS),
+        styles=("leaflet.css", "viewer.css", *_STYLES),
+        file={"columns": COLUMNS, "format": FORMAT, "most": {"cells": 1000, "marks": 200}},
         stick=stick,
     )
 
@@ -73,10 +85,7 @@ def page_entry(scan: Scan, entry: Entry) -> dict[str, object]:
 
 
 def slide_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
-    gallery = {
-        "cells": [_cell(finding, result) for finding in (*result.gallery, *result.clusters)],
-        "fields": result.random_fields,
-    }
+    gallery = {"rows": rows_data(result), "fields": result.random_fields, "scan": scan_data(result)}
     return {SCRIPT: f"galleryLoaded({json.dumps([slide.uuid, gallery])});\n".encode()}
 
 
@@ -86,6 +95,10 @@ def _urgency(listed: Listed) -> tuple[float, ...]:
     return scan not in entry.to_review, bool(scan.standing), -(scan.slide.risk or 0)
 
 
+def _by_lot(listed: Listed) -> tuple[float, ...]:
+    return (UUID(listed[0].slide.uuid).int,)
+
+
 def _review(review: Review, scan: Scan) -> dict[str, object]:
     stands = review in scan.standing
     unneeded = {"slide", "result_sha256"} | (set() if stands else {"cells", "marks"})
@@ -93,13 +106,4 @@ def _review(review: Review, scan: Scan) -> dict[str, object]:
         "id": review.name,
         "stands": stands,
         "withdrawn": review in scan.withdrawn,
-    }
-
-
-def _cell(finding: Finding, result: SlideResult) -> dict[str, object]:
-    field = result.fields[finding.field]
-    return finding.model_dump(include={"id", "field", "label", "score", "area_um2"}) | {
-        "side_um": finding.side_px * result.um_per_px,
-        "across": finding.x / field.width_px,
-        "down": finding.y / field.height_px,
     }

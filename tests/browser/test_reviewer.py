@@ -37,7 +37,7 @@ def save(page, stick):
 
 
 def test_a_review_by_keyboard_from_the_stick_reaches_the_worklist(clinic, window, stick):
-    clear, _ = clinic.screen("K-1", CLEAR), clinic.screen("K-2", priority="low")
+    clear, _ = clinic.screen("K-1", CLEAR), clinic.screen("K-2", priority="low", risk=0.51)
     urgent, gallery = clinic.screen("K-3"), slide_result().gallery
     clinic.visit(stick)
     page = open_index(window, stick)

@@ -1,7 +1,7 @@
 // Reviewers' drafts: one for each slide and name, kept in the browser until the device has it.
 
 const $ = (selector) => document.querySelector(selector);
-const { slides, stick, labels, abnormal, gravity, file, words } = JSON.parse($("#data").textContent);
+const { slides, stick, blinded, labels, abnormal, gravity, file, words } = JSON.parse($("#data").textContent);
 const [WITHDRAWN, NORMAL, , NEEDS_GLASS] = gravity;
 const BLANK = { finding: "", on_glass: false, note: "", cells: {}, marks: [], endocervical: "", organisms: [], blinded: false, replaces: {} };
 
@@ -83,12 +83,26 @@ const drafts = {
     const hasLeft = ["saved", "lost", "received"].includes(old.state);
     const draft = { ...old, ...changes, id: hasLeft || !old.id ? newId() : old.id, visit: undefined };
     draft.replaces = { ...draft.replaces };
+    draft.blinded = this.isBlind(slide);
     for (const { id, finding } of [...(hasLeft && old.id ? [old] : []), ...this.received(slide)]) {
       if ("finding" in changes || !withdraws(finding, draft.finding)) draft.replaces[id] = finding || WITHDRAWN;
     }
     const takesBack = Object.keys(draft.replaces).some((id) => !slide.reviews.some((review) => review.id === id && !sameName(review.reviewer, this.reviewer)));
     draft.state = draft.finding || takesBack ? "unsaved" : "begun";
     this.keep(slide, this.reviewer, { ...draft, reviewed_at: new Date().toISOString() });
+  },
+
+  // The page with the model's opinions shows them for all its slides at once, in the list.
+  noteSeen() {
+    if (blinded || !this.reviewer) return;
+    const key = `seen ${this.reviewer.toLowerCase()}`;
+    storage.set(key, [...new Set([...slides.map(({ uuid }) => uuid), ...(storage.get(key) ?? [])])].slice(0, 5000));
+  },
+
+  isBlind(slide) {
+    const draft = this.of(slide);
+    const wasShown = storage.get(`seen ${this.reviewer.toLowerCase()}`)?.includes(slide.uuid);
+    return blinded && !wasShown && (!draft.state || draft.blinded);
   },
 
   keep(slide, name, draft) {

@@ -16,6 +16,8 @@ function requests(slide) {
 }
 
 function showReviews(slide) {
+  $("#so-far").hidden = blinded;
+  if (blinded) return;
   const shown = slide.reviews.filter((review) => review.stands || review.withdrawn);
   const items = shown.map((review) => {
     const facts = [review.reviewer, words.readOn[+review.on_glass], day(review.reviewed_at)];
@@ -45,6 +47,7 @@ function showForm(slide) {
   result.answers.checked = requests(slide).every(({ id }) => id in draft.replaces);
   $("#answers").hidden = !draft.on_glass || !requests(slide).length;
   $("#answers span").textContent = fill(words.answers, { name: requests(slide).map(({ reviewer }) => reviewer).join(", ") });
+  $("#unblinded").hidden = !blinded || !drafts.reviewer || drafts.isBlind(slide);
   $("#take-back").hidden = !draft.finding;
   $("#signed").textContent = [slide.code, drafts.reviewer].filter(Boolean).join(" · ");
   result.firstElementChild.disabled = !drafts.reviewer;

@@ -16,7 +16,7 @@ function listItem(slide) {
   const draft = drafts.of(slide);
   const link = element("a", { href: `#${slide.uuid}` }, element("bdi", {}, slide.code));
   if (hasTwin(slide)) link.append(element("small", {}, origin(slide)));
-  link.append(outcomeBadge(slide));
+  if (!blinded) link.append(outcomeBadge(slide));
   if (slide.glass && !draft.on_glass) link.append(badge("info", words.glass));
   if (draft.state) link.append(badge(...words.drafts[draft.state]));
   for (const name of drafts.names.filter((name) => !sameName(name, drafts.reviewer))) {
@@ -52,6 +52,7 @@ function showNames() {
     ? others.filter((name) => drafts.movable(name).length).map((name) => button(words.takeOver, name, () => drafts.takeOver(name)))
     : others.map((name) => button(words.continueAs, name, () => ($("#reviewer").value = drafts.reviewer = name)));
   $("#names").replaceChildren(...buttons);
+  if (document.activeElement !== $("#reviewer")) drafts.noteSeen();
   $("#nameless").hidden = Boolean(drafts.reviewer);
 }
 
@@ -60,6 +61,7 @@ function showDraft() {
     showReviews(gallery.slide);
     showForm(gallery.slide);
     gallery.mark();
+    scanPane.drawMarks();
   }
   showProgress();
 }
@@ -69,19 +71,19 @@ function openSlide() {
   const slide = location.hash ? slides.find(({ uuid }) => `#${uuid}` === location.hash) : slides[0];
   $("#slide").hidden = !slide;
   $("#no-slide").hidden = Boolean(slide);
-  if (!slide) return (gallery.slide = null), showProgress();
+  if (!slide) return (gallery.slide = null), scanPane.close(), showProgress();
   history.replaceState(null, "", `#${slide.uuid}`);
   gallery.load(slide);
   $("#code").textContent = slide.code;
   $("#facts").textContent = [
     origin(slide),
     words.preparations[slide.preparation],
-    `${number(slide.squamous_cells)} ${words.cells}`,
-    `${number(slide.area_mm2, 1)} mm²`,
+    `${decimal(slide.squamous_cells)} ${words.cells}`,
+    `${decimal(slide.area_mm2, 1)} mm²`,
   ].join(" · ");
   $("#woman").replaceChildren(slide.age ? badge("plain", fill(words.age, slide)) : "", slide.hpv ? badge(...words.hpv[slide.hpv]) : "");
-  $("#report").href = gallery.url("report.html");
-  $("#outcome").replaceChildren(outcomeBadge(slide), slide.reasons.map((reason) => words.reasons[reason] ?? reason).join(" "));
+  $("#report").href = `${gallery.folder}/report.html`;
+  if (!blinded) $("#outcome").replaceChildren(outcomeBadge(slide), slide.reasons.map((reason) => words.reasons[reason] ?? reason).join(" "));
   $("#synthetic").hidden = !slide.synthetic;
   $("#earlier").hidden = !slide.earlier_review;
   $("#glass").hidden = !slide.glass;
@@ -122,24 +124,24 @@ function saveToFile() {
 }
 
 function actionFor({ key, code, target }) {
-  const columns = () => getComputedStyle($("#cells")).gridTemplateColumns.split(" ").length;
-  const move = (by) => () => gallery.select(gallery.place + by());
+  const move = (by) => () => gallery.select(gallery.place + by);
   const anywhere = {
     n: () => turn(1),
     p: () => turn(-1),
     r: () => (result.querySelector("[name=finding]:checked") ?? result.finding[0]).focus(),
+    s: () => (target.closest("#viewer") ? gallery.select(gallery.place) : scanPane.focus()),
   };
-  if (target.closest("#result") || !gallery.cells.length) return anywhere[key.toLowerCase()];
+  if (target.closest("#result, #viewer, .close-up") || !gallery.cells.length) return anywhere[key.toLowerCase()];
   // By the key's place, so that a French keyboard needs no Shift.
   const digit = /^(?:Digit|Numpad)([0-6])$/.exec(code)?.[1];
   if (digit && !key.startsWith("Arrow")) return () => gallery.judge(labels.at(digit - 1));
-  const onCell = target === document.body || target.closest("#cells");
+  const onCell = target === document.body || target.closest(".tiles");
   return {
     ...anywhere,
-    arrowright: move(() => 1),
-    arrowleft: move(() => -1),
-    arrowdown: move(columns),
-    arrowup: move(() => -columns()),
+    arrowright: move(1),
+    arrowleft: move(-1),
+    arrowdown: () => gallery.moveLine(1),
+    arrowup: () => gallery.moveLine(-1),
     enter: onCell && (() => gallery.judge(gallery.cells[gallery.place].label)),
     delete: () => gallery.undo(),
     backspace: () => gallery.undo(),
@@ -155,9 +157,11 @@ function begin() {
     showNames();
     showDraft();
   };
-  $("#who").onsubmit = (event) => (event.preventDefault(), gallery.select(gallery.place));
+  $("#reviewer").onchange = () => drafts.noteSeen();
+  $("#who").onsubmit = (event) => (event.preventDefault(), $("#reviewer").blur(), gallery.cells[gallery.place]?.tile.focus());
   $("#search").oninput = showProgress;
   $("#save").onclick = stick ? saveToFile : saveOnDevice;
+  $("#show-place").onclick = () => scanPane.focus();
   $("#show-field").onclick = () => gallery.enlarge();
   for (const button of document.querySelectorAll("[data-label]")) {
     button.onclick = () => gallery.judge(button.matches("[aria-pressed=true]") ? undefined : button.dataset.label);

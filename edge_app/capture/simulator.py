@@ -21,10 +21,10 @@ DEPOSIT_MM2 = SLIDE.deposit_mm2
 DEMO_SLIDE = SyntheticSlide(diameter_mm=6.0, cells_per_mm2=260.0, abnormal_share=0.008)
 CLOSE_UP_ZOOM = 4
 _GLASS = 244
-_STEERED_UM = 250.0  # the most that a hand moves in a frame while it follows an arrow
+_STEERED_UM = 400.0  # the most that a hand moves in a frame while it follows an arrow
 _ARRIVED_UM = 15.0
 _PATIENCE_FRAMES = 10 * FRAMES_PER_S  # with no more arrows to follow, the hand sweeps again
-_KNOB_FRAMES = 40
+KNOB_FRAMES = 16
 _KNOB_BLUR_UM = 1.6
 
 
@@ -120,7 +120,7 @@ class _Steering:
     position: Floats
     goal: Floats
     zoom: int = 1
-    knob_frames: int = 0
+    knob_frames: float = 0
     idle_frames: int = 0
 
 
@@ -167,33 +167,35 @@ class Microscope:
     def close(self) -> None:
         """Nothing is held open."""
 
-    def follow(self, way_um: Floats | None) -> None:
-        """Moves as an operator who is shown the way, and changes to 40× on arrival.
+    def take_hold(self) -> _Steering:
+        """The hand leaves its path, and holds the stage where it is."""
+        here = self.path[(self._count - 1) % len(self.path)]
+        steering = self._steering = self._steering or _Steering(here, here)
+        steering.idle_frames = 0
+        return steering
+
+    def follow(self, way_um: Floats | None) -> bool:
+        """Moves as an operator who is shown the way. True once there, and changed to 40×.
 
         With no way to go, the hand makes for the middle of the slide.
         """
-        if not (steering := self._steering):
-            here = self.path[(self._count - 1) % len(self.path)]
-            steering = self._steering = _Steering(here, here)
-        steering.idle_frames = 0
-        if steering.zoom > 1 or (steering.goal != steering.position).any():
-            return
-        if way_um is None:
-            steering.goal = np.subtract(self._specimen.size_px, self._view_px) / 2
-        elif np.hypot(*way_um) > _ARRIVED_UM:
-            steering.goal = steering.position + way_um / self._specimen.um_per_px
-        else:
-            steering.zoom = CLOSE_UP_ZOOM
+        steering = self.take_hold()
+        if steering.zoom == 1 and (steering.goal == steering.position).all():
+            if way_um is None:
+                steering.goal = np.subtract(self._specimen.size_px, self._view_px) / 2
+            elif np.hypot(*way_um) > _ARRIVED_UM:
+                steering.goal = steering.position + way_um / self._specimen.um_per_px
+            else:
+                steering.zoom = CLOSE_UP_ZOOM
+        return steering.zoom > 1
 
     def turn_knob(self) -> None:
         """The next frames pass through the focus."""
-        if steering := self._steering:
-            steering.knob_frames, steering.idle_frames = _KNOB_FRAMES, 0
+        self.take_hold().knob_frames = KNOB_FRAMES
 
     def change_back(self) -> None:
         """To the objective of the sweep."""
-        if steering := self._steering:
-            steering.zoom, steering.knob_frames = 1, 0
+        self.take_hold().zoom = 1
 
     def profile(self) -> Profile:
         """What calibrating this microscope gives."""
@@ -243,8 +245,8 @@ class Microscope:
         left, top = np.rint(steering.position + (self._view_px - size) / 2).astype(int).tolist()
         scene = self._specimen.magnified(left, top, int(size[0]), int(size[1]), zoom)
         scene = np.ascontiguousarray(scene[: self._view_px[1], : self._view_px[0]])
-        blur_um = _KNOB_BLUR_UM * abs(2 * steering.knob_frames / _KNOB_FRAMES - 1)
-        steering.knob_frames = max(steering.knob_frames - 1, 0)
+        blur_um = _KNOB_BLUR_UM * abs(2 * steering.knob_frames / KNOB_FRAMES - 1)
+        steering.knob_frames = max(steering.knob_frames - (0.15 if self._live else 1), 0)
         return cv2.GaussianBlur(scene, (0, 0), max(blur_um * zoom / um_per_px, 0.3))
 
     def _expose(self, scene: Pixels) -> Pixels:

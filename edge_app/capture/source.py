@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from calibration.arrays import Pixels
+from calibration.arrays import Mask, Pixels
 from calibration.profile import Exposure
 from edge_app.errors import ImageError
 
@@ -56,6 +56,8 @@ class Frame:
     synthetic: bool = False
     position: Position | None = None
     """Of a photo only. Without it, the frame is placed by what it shows."""
+    visible: Mask | None = None
+    """A grid over the frame, false where it holds no picture of the slide."""
     receipt: str = ""
     """Of a watched folder's photo: tells it from every other that was ever there."""
 

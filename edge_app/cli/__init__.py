@@ -4,6 +4,7 @@ import click
 
 from edge_app.cli.calibrate import calibrate
 from edge_app.cli.classify import classify
+from edge_app.cli.convert import convert
 from edge_app.cli.data import backup, export, restore, sticks
 from edge_app.cli.device import bench, card, configure, doctor, labels, run
 from edge_app.cli.group import Commands
@@ -18,6 +19,7 @@ def main() -> None:
 
 main.add_command(screen)
 main.add_command(demo)
+main.add_command(convert)
 main.add_command(calibrate)
 main.add_command(classify)
 for command in (run, doctor, bench, configure, card, labels, export, sticks, backup, restore):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _MAX_THREADS = 4  # each holds its own copy of the networks
 _NAMED = 20
+_RESULT_MB = 300  # the scan leaves this much room for the report and tables of a whole smear
+_BAR = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go"
 _INTERRUPTED = 128 + signal.SIGINT
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -25,7 +27,9 @@ bundle_option = click.option("--bundle", help="A bundle's folder, zip or shipped
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--um-per-px", type=SCALE, required=True, help="The size of a pixel on the slide.")
+@click.option(
+    "--um-per-px", type=SCALE, help="The size of a pixel on the slide. A tiled OME-TIFF states it."
+)
 @click.option("--out", type=_FOLDER, required=True, help="The folder for the report and tables.")
 @bundle_option
 @click.option(
@@ -46,7 +50,7 @@ bundle_option = click.option("--bundle", help="A bundle's folder, zip or shipped
 )
 def screen(
     paths: tuple[Path, ...],
-    um_per_px: float,
+    um_per_px: float | None,
     out: Path,
     bundle: str | None,
     prep: str,
@@ -55,7 +59,7 @@ def screen(
 ) -> None:
     """Screen one slide from images, folders or a video.
 
-    Writes report.html, cells.csv and result.json. Ctrl-C writes them for what was seen so far.
+    Writes report.html, cells.csv, result.json and the scan. Ctrl-C writes what was seen so far.
     """
     from edge_app.capture.calibrating import checked_profile
     from edge_app.capture.images import printable
@@ -63,11 +67,13 @@ def screen(
     from edge_app.scan.recording import Recorder
     from edge_app.screener import Screener
     from edge_app.slide.result import Preparation
-    from edge_app.sweep.files import add_files, gather
+    from edge_app.sweep.files import add_files, gather, scale_of
     from edge_app.sweep.sweep import Sweep
 
-    profile, files = checked_profile(um_per_px=um_per_px), gather(paths)
-    threads = min(os.cpu_count() or 1, _MAX_THREADS, len(files))
+    files = gather(paths)
+    profile = checked_profile(um_per_px=scale_of(files, um_per_px))
+    pictures = sum(len(file.tiled.corners()) if file.tiled else 1 for file in files)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS, pictures)
     screeners = [Screener.load(bundle) for _ in range(threads)]
     out.mkdir(parents=True, exist_ok=True)
     sweep = Sweep(
@@ -76,7 +82,7 @@ def screen(
         Preparation(prep),
         deposit_mm2,
         more_screeners=screeners[1:],
-        recorder=Recorder(out, fresh=True),
+        recorder=Recorder(out, _RESULT_MB, fresh=True),
         label_side=Side(label_side) if label_side else None,
     )
     interrupted = _follow(add_files(sweep, files), len(files))
@@ -92,18 +98,22 @@ def screen(
         click.echo(f"The report names {len(unreadable) - _NAMED:,} more.", err=True)
     title = printable(paths[0].resolve().name)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-    _publish(result, title + more, out, interrupted)
+    _write(result, title + more, out)
+    _announce(result, out, interrupted)
 
 
 @click.command()
 @click.option("--out", type=_FOLDER, default="out/demo", show_default=True)
 @bundle_option
 def demo(out: Path, bundle: str | None) -> None:
-    """Sweep a synthetic slide with a simulated microscope, and screen it."""
+    """Sweep a synthetic slide with a simulated microscope, screen it, and take close-ups."""
     from edge_app.capture.simulator import DEMO_SLIDE, Microscope
     from edge_app.capture.source import frames_of
+    from edge_app.scan.guidance import Guide
+    from edge_app.scan.layout import Side
     from edge_app.scan.recording import Recorder
     from edge_app.screener import Screener
+    from edge_app.service.simulated_operator import take_close_ups
     from edge_app.slide.result import Preparation
     from edge_app.sweep.sweep import Sweep
 
@@ -111,7 +121,12 @@ def demo(out: Path, bundle: str | None) -> None:
     out.mkdir(parents=True, exist_ok=True)
     profile, deposit_mm2 = microscope.profile(), DEMO_SLIDE.deposit_mm2
     sweep = Sweep(
-        screener, profile, Preparation.LIQUID, deposit_mm2, recorder=Recorder(out, fresh=True)
+        screener,
+        profile,
+        Preparation.LIQUID,
+        deposit_mm2,
+        recorder=Recorder(out, fresh=True),
+        label_side=Side.LEFT,
     )
 
     def steps() -> Generator[float, None, None]:
@@ -120,7 +135,13 @@ def demo(out: Path, bundle: str | None) -> None:
             yield 1
 
     interrupted = _follow(steps(), len(microscope.path))
-    _publish(sweep.finish(interrupted), "Synthetic demonstration slide", out, interrupted)
+    result = sweep.finish(interrupted)
+    _write(result, "Synthetic demonstration slide", out)
+    if result.layout and not interrupted:
+        take_close_ups(
+            microscope, Guide(result.layout, sweep.slide.stitcher.landmarks), result, out
+        )
+    _announce(result, out, interrupted)
 
 
 def _follow(steps: Generator[float, None, None], total: int) -> bool:
@@ -134,8 +155,7 @@ def _follow(steps: Generator[float, None, None], total: int) -> bool:
         pressed = True
         signal.signal(signal.SIGINT, usual)  # a second Ctrl-C does not wait
 
-    layout = "Screening {percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go"
-    bar = tqdm(total=total, bar_format=layout, delay=1, leave=False, disable=None)
+    bar = tqdm(total=total, bar_format=_BAR, desc="Screening", delay=1, leave=False, disable=None)
     usual = signal.signal(signal.SIGINT, note)
     try:
         with bar, closing(steps):
@@ -148,12 +168,40 @@ def _follow(steps: Generator[float, None, None], total: int) -> bool:
     return pressed
 
 
-def _publish(result: "SlideResult", title: str, out: Path, interrupted: bool) -> None:
-    from edge_app.reports.results import write_results
-    from edge_app.scan.building import build_scan
+def _write(result: "SlideResult", title: str, out: Path) -> None:
+    """The result comes first, and stands whatever becomes of the scan."""
+    from tqdm import tqdm
 
-    report = write_results(result, title, out)
-    build_scan(out, result.layout)
+    from edge_app.reports.results import write_results
+    from edge_app.scan.building import build_scan, discard_scan
+    from edge_app.scan.recording import discard_views
+    from edge_app.scan.tiles import Scan, has_scan
+    from edge_app.store.scans import discard_close_ups
+
+    discard_close_ups(out)
+    discard_scan(out)
+    try:
+        write_results(result, title, out)
+        with tqdm(bar_format=_BAR, desc="Stitching", delay=1, leave=False, disable=None) as bar:
+
+            def show(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            try:
+                build_scan(out, result.layout, show)
+            except OSError as error:
+                discard_scan(out)
+                click.echo(f"The scan could not be written: {error.strerror}.", err=True)
+    finally:
+        discard_views(out)
+    if has_scan(out) and (lost := Scan(out).manifest.lost_views):
+        click.echo(f"The scan is incomplete: {lost:,} views could not be kept.", err=True)
+
+
+def _announce(result: "SlideResult", out: Path, interrupted: bool) -> None:
+    from edge_app.reports.results import REPORT
+
     kind = "grade" if "suspicious_cells" in result.reasons else "priority"
     grade = f" ({result.priority} {kind})" if result.priority else ""
     click.echo(f"Outcome: {result.outcome}{grade}")
@@ -163,6 +211,6 @@ def _publish(result: "SlideResult", title: str, out: Path, interrupted: bool) ->
         f"{result.squamous_cells:,} squamous cells, {result.flagged_cells:,} flagged, "
         f"in {result.area_mm2:.2f} mm²"
     )
-    click.echo(f"Report: {click.format_filename(report.resolve())}")
+    click.echo(f"Report: {click.format_filename((out / REPORT).resolve())}")
     if interrupted:
         raise click.exceptions.Exit(_INTERRUPTED)

@@ -124,6 +124,9 @@ class Operations(Protocol):
 
     def enrol_stick(self) -> None: ...
 
+    def visit_stick(self) -> None:
+        """There is news for a stick that is still plugged in."""
+
     def simulator(self) -> Microscope | None:
         """The simulated microscope, if that is the source."""
 

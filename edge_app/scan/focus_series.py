@@ -34,8 +34,9 @@ class CloseUp:
     zoom: float
 
 
-def close_up(frames: Iterable[Pixels], picture: Pixels, um_per_px: float) -> CloseUp:
-    """`picture` is the finding's from the sweep, at that scale. Raises `InputError` with advice."""
+def close_up(frames: Iterable[Pixels], jpeg: bytes, um_per_px: float) -> CloseUp:
+    """`jpeg` is the finding's picture from the sweep. Raises `InputError` with advice."""
+    picture = _unpacked(jpeg)
     packed, detail = [], []
     for rgb in frames:  # packed as they come: a few seconds of frames would fill the memory
         packed.append(_jpeg(rgb, 96))

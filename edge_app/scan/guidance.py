@@ -1,18 +1,15 @@
 """Leads the operator back to a finding. A hand-moved stage has no origin, so the ground tells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Pixels
-from edge_app.errors import InputError
-from edge_app.messages import _
 from edge_app.scan.layout import Layout
-from edge_app.scan.recording import LANDMARKS, SlideLandmarks
 from edge_app.tracking.alignment import transform
-from edge_app.tracking.landmarks import find_landmarks
+from edge_app.tracking.landmarks import Landmarks, find_landmarks
 from edge_app.tracking.view_index import ViewIndex
 
 _MIN_AGREEING = 8  # fewer could be dust on the camera
@@ -26,21 +23,17 @@ class Fix:
     to_view: Floats
     """2 × 3, from the scan's millimetres to micrometres from the middle of the view."""
 
-    def way_um(self, x_mm: float, y_mm: float) -> Floats:
-        """To the right and down, from the middle of the view to a place on the same piece."""
-        return transform(np.array([x_mm, y_mm]), self.to_view)
+    def way_um(self, piece: int, x_mm: float, y_mm: float) -> Floats | None:
+        """To the right and down from the middle of the view. `None` to another piece."""
+        return transform(np.array([x_mm, y_mm]), self.to_view) if piece == self.piece else None
 
 
 class Guide:
     """Only reads, so nothing that it is shown can change a count."""
 
-    def __init__(self, slide_folder: Path, layout: Layout) -> None:
-        try:
-            stored = SlideLandmarks.from_bytes((slide_folder / LANDMARKS).read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(_("this slide's ground is no longer stored")) from error
+    def __init__(self, layout: Layout, by_field: Mapping[int, Landmarks]) -> None:
         self._layout, self._index = layout, ViewIndex()
-        for field, landmarks in stored.by_field.items():
+        for field, landmarks in by_field.items():
             self._index.remember(field, landmarks)
 
     def locate(self, rgb: Pixels) -> Fix | None:

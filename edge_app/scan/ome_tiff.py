@@ -9,12 +9,14 @@ import numpy as np
 import tifffile
 
 from edge_app.atomic import replacing
+from edge_app.capture.tiled import SYNTHETIC
 from edge_app.scan.tiles import TILE_PX, Scan, bare_glass
 
 
-def write_ome_tiff(scan: Scan, path: Path) -> None:
+def write_ome_tiff(scan: Scan, path: Path, synthetic: bool = False) -> None:
     manifest = scan.manifest
     scale = {f"PhysicalSize{axis}": manifest.um_per_px for axis in "XY"}
+    described = {"Description": SYNTHETIC} if synthetic else {}
     with replacing(path) as draft, tifffile.TiffWriter(draft, bigtiff=True, ome=True) as tiff:
         for level in range(manifest.levels):
             width, height = manifest.size_px(level)
@@ -30,7 +32,7 @@ def write_ome_tiff(scan: Scan, path: Path) -> None:
                 resolutionunit="centimeter",
                 subfiletype=1 if level else 0,
                 subifds=None if level else manifest.levels - 1,
-                metadata=None if level else {"axes": "YXS", **scale},
+                metadata=None if level else {"axes": "YXS", **scale, **described},
                 software="papscreen",
             )
 

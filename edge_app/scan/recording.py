@@ -122,6 +122,14 @@ def read_pixels(slide_folder: Path, field: int) -> Pixels | None:
     return cv2.imdecode(arrays[0], cv2.IMREAD_COLOR) if arrays else None
 
 
+def read_landmarks(slide_folder: Path) -> dict[int, Landmarks]:
+    """Empty if they are missing or damaged."""
+    try:
+        return SlideLandmarks.from_bytes((slide_folder / LANDMARKS).read_bytes()).by_field
+    except (OSError, ValueError):
+        return {}
+
+
 def discard_views(slide_folder: Path) -> None:
     """By name, since a user's folder for results may hold anything."""
     for file in _view_files(slide_folder):

@@ -142,6 +142,9 @@ class Loop:
                 self._questioned = (code, self._now())
             raise
 
+    def visit_stick(self) -> None:
+        self._sticks.visit_again()
+
     def enrol_stick(self) -> None:
         self._sticks.enrol()
 

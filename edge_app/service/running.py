@@ -14,6 +14,7 @@ from edge_app.console.web import serving
 from edge_app.service.loop import Loop
 from edge_app.service.notify import notify
 from edge_app.service.optics import Optics
+from edge_app.service.scan_keeper import ScanKeeper
 from edge_app.service.stick_watch import StickWatch
 from edge_app.settings import Settings
 from edge_app.store.database import Store, StoreError
@@ -32,6 +33,7 @@ def run(
         loop = stack.enter_context(closing(Loop(controls, optics, sticks)))
         panel = Panel(controls, pin.allow_reset)
         jobs: list[Callable[[], None]] = [sticks.run, partial(panel.run, stop)]
+        jobs.append(ScanKeeper(controls, stop, sticks.visit_again).run)
         if settings.scanners:
             jobs.append(partial(scanner.listen, settings.scanners, panel.scanned, stop))
         threads = stack.enter_context(_started(jobs, stop))

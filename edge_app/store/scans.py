@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from edge_app.atomic import write_whole
@@ -66,6 +67,16 @@ def close_ups(slide_folder: Path) -> dict[str, dict[str, object]]:
     if checksum is None or files.damaged(folder, {_INDEX: checksum}):
         return {}
     return dict(json.loads((folder / _INDEX).read_text().removeprefix(_CALL).rstrip(");\n")))
+
+
+def discard_close_ups(slide_folder: Path) -> None:
+    """By name, since a user's folder for results may hold anything."""
+    folder = slide_folder / CLOSE_UPS
+    if close_ups(slide_folder):
+        for name in (*files.listed(folder), files.CHECKSUMS):
+            (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def add_close_up(slide_folder: Path, finding: int, close_up: CloseUp) -> None:

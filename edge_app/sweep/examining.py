@@ -82,8 +82,8 @@ class Examiner:
         squares = squares_of(
             field.ground, nuclei_um[~is_dust], dust.specks_um, seen.darkness, landmarks.size_um
         )
-        if self.visible is not None:
-            squares[stretch(self.visible, landmarks.size_um) == 0] = Square.UNSEEN
+        if (visible := self.visible if self.flat else frame.visible) is not None:
+            squares[stretch(visible, landmarks.size_um) == 0] = Square.UNSEEN
         adrift = seen.tracked is not None and not seen.tracked.followed
         # Such a frame may be of any ground, and no later view could be shown to make it good.
         is_placeless = adrift and not (seen.field and field.accepted)

@@ -109,7 +109,7 @@ class Intake:
         if self._recorder and added.anchor:
             examined = np.isin(view.squares, (Square.BARE, Square.COVERED))
             nuclei_px = np.column_stack([view.cells["x"], view.cells["y"]])
-            visible = self._examiner.visible
+            visible = view.squares != Square.UNSEEN
             self._recorder.add(added.field, seen.original.rgb, examined, visible, nuclei_px)
 
     def _is_news(self, view: View, guess: Anchor | None) -> bool:

@@ -6,6 +6,7 @@ from edge_app.capture.images import find_images, read_image
 from edge_app.errors import InputError
 from edge_app.scan.focus_series import close_up
 from edge_app.scan.guidance import Guide
+from edge_app.scan.recording import read_landmarks
 from edge_app.store import files, scans
 from tests.scans import UM_PER_PX, Scanning, ground, view_at
 
@@ -16,7 +17,7 @@ def swept(tmp_path_factory):
     for left in (100, 450, 800, 1150):
         scanning.follow_on(*view_at(left, 100))
     layout = scanning.finish()
-    return Guide(scanning.folder, layout), layout.place(3, (500, 400))[0]
+    return Guide(layout, read_landmarks(scanning.folder)), (1, *layout.place(3, (500, 400))[0])
 
 
 def test_the_way_leads_from_recognised_ground_to_the_finding(swept):
@@ -37,6 +38,10 @@ def test_there_is_no_way_from_other_ground_another_slide_or_another_objective(sw
         assert swept[0].locate(frame) is None
 
 
+def jpeg(rgb):
+    return cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()
+
+
 def series(scene, blurs):
     return [cv2.GaussianBlur(scene, (0, 0), blur) for blur in blurs]
 
@@ -51,7 +56,7 @@ def test_a_real_focus_series_gives_planes_round_its_sharpest(data):
     picture = middle(
         cv2.resize(planes[14], None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), 80
     )
-    found = close_up(planes, picture, 0.8)
+    found = close_up(planes, jpeg(picture), 0.8)
     best = cv2.imdecode(np.frombuffer(found.planes[found.sharpest], np.uint8), cv2.IMREAD_GRAYSCALE)
     likeness = [
         cv2.matchTemplate(p[..., 1], middle(best, 400), cv2.TM_CCOEFF_NORMED).max() for p in planes
@@ -63,7 +68,7 @@ def test_a_real_focus_series_gives_planes_round_its_sharpest(data):
 def test_a_close_up_is_centred_on_its_own_cell_and_refused_for_another(data, tmp_path):
     field, other = (read_image(path) for path in find_images(data / "cric/images")[3:40:36])
     picture = cv2.resize(field[200:520, 700:1020], (128, 128), interpolation=cv2.INTER_AREA)
-    found = close_up(series(field, [6, 3, 0.3, 2, 5]), picture, 0.625)
+    found = close_up(series(field, [6, 3, 0.3, 2, 5]), jpeg(picture), 0.625)
     best = cv2.imdecode(np.frombuffer(found.planes[found.sharpest], np.uint8), cv2.IMREAD_COLOR_RGB)
     assert (found.zoom, found.side_um) == (2.5, 100)
     assert np.corrcoef(middle(best, 320).ravel(), field[200:520, 700:1020].ravel())[0, 1] > 0.9
@@ -77,12 +82,12 @@ def test_a_close_up_is_centred_on_its_own_cell_and_refused_for_another(data, tmp
     }
     for words, frames in refusals.items():
         with pytest.raises(InputError, match=words):
-            close_up(frames, picture, 0.625)
+            close_up(frames, jpeg(picture), 0.625)
 
     scans.add_close_up(tmp_path, 7, found)
     scans.add_close_up(tmp_path, -1, found)
     scans.note_receipt(tmp_path)
-    scans.add_close_up(tmp_path, 7, close_up([field], picture, 0.625))
+    scans.add_close_up(tmp_path, 7, close_up([field], jpeg(picture), 0.625))
     assert scans.close_ups(tmp_path)["7"]["planes"] == ["7_0.jpg"]
     assert scans.close_ups(tmp_path).keys() == {"7", "-1"}
     assert files.is_whole(tmp_path / "close-ups") and not scans.has_receipt(tmp_path)

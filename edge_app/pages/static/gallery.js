@@ -26,14 +26,16 @@ const gallery = {
     this.show([], []);
     scanPane.close();
     $("#no-pictures").hidden = true;
-    const [loaded, closeUps] = await Promise.all([loadData(`${this.folder}/gallery.js`), blinded ? {} : loadCloseUps(this.folder)]);
+    const folder = this.folder;
+    const loaded = await loadData(`${folder}/gallery.js`);
+    const closeUps = loaded?.[1].scan && !blinded ? await loadCloseUps(folder) : {};
     if (slide !== this.slide) return; // pictures that arrive late must not show under another code
     if (loaded?.[0] !== slide.uuid) return ($("#no-pictures").hidden = false);
     // A device that runs 0.1.0 writes its cells without rows.
     const { cells = [], rows = [{ kind: "unsorted", cells, shown: cells.length, total: cells.length }], fields, scan } = loaded[1];
     this.closeUps = closeUps;
     this.show(blinded ? [] : rows, fields);
-    await scanPane.open(this.folder, scan);
+    await scanPane.open(folder, scan);
     if (slide === this.slide) this.layOut();
   },
 

@@ -146,6 +146,7 @@ function actionFor({ key, code, target }) {
     delete: () => gallery.undo(),
     backspace: () => gallery.undo(),
     f: () => gallery.enlarge(),
+    h: () => viewer.scan && viewer.showRings(!viewer.ringsShown),
   }[key.toLowerCase()];
 }
 

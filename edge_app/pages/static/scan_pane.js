@@ -12,7 +12,7 @@ const scanPane = {
   async open(folder, scan) {
     if (!scan) return this.show(false, "never");
     this.show(true, "");
-    const isOpen = await viewer.open(folder, scan);
+    const isOpen = await viewer.open(`${folder}/scan`, scan);
     if (!gallery.slide || folder !== gallery.folder) return;
     if (!isOpen) return this.show(Boolean(viewer.scan), viewer.scan ? "" : "absent");
     const cells = gallery.rows.flatMap((row) => (row.kind in RINGS ? row.cells : []));

@@ -1,10 +1,10 @@
 // Pans and zooms a slide's scan, inside the markup of templates/viewer.html. It needs Leaflet.
 // Places are in millimetres from the scan's top left corner. Leaflet counts the scan's pixels.
 
-const RING_UM = 24;
+const RING_UM = 10;
 const CELL_ZOOM = 1;
 const RINGS = {
-  high_grade: { color: "#d4112a", weight: 3 },
+  high_grade: { color: "#d4112a", weight: 2.5 },
   groups: { color: "#8a2be2", weight: 3, dashArray: "7 4" },
   low_grade: { color: "#b36b00", weight: 2, dashArray: "2 4" },
   mark: { color: "#0a58e0", weight: 3 },
@@ -29,8 +29,8 @@ function loadPicture(url) {
 const decimal = (value, digits = 0) =>
   value.toLocaleString(document.documentElement.lang, { minimumFractionDigits: digits, maximumFractionDigits: digits });
 
-// A cell of the gallery as a ring. What is no single cell is ringed whole.
-const ringOf = (cell) => ({ ...cell, title: `${cell.name} · ${cell.label}`, radius_um: cell.id < 0 ? 0.75 * Math.sqrt(cell.area_um2) : 0 });
+// A finding of the gallery as a ring, clear of its nucleus or round its whole group.
+const ringOf = (cell) => ({ ...cell, title: `${cell.name} · ${cell.label}`, radius_um: 4 + 0.7 * Math.sqrt(cell.area_um2) });
 
 // A layer of canvases, each given to `draw` with the scan's pixels as its coordinates.
 function drawnLayer(draw, zIndex) {
@@ -196,16 +196,21 @@ class SlideViewer {
   // Each of `rings` has a place, a kind from RINGS, a title, and perhaps a size. `name` is a layer's.
   draw(name, rings, onChoose) {
     this.layers[name].clearLayers();
-    for (const ring of rings) {
+    const isWide = ({ radius_um }) => radius_um > 2 * RING_UM;
+    for (const ring of [...rings.filter(isWide), ...rings.filter((ring) => !isWide(ring))]) {
       const options = { ...RINGS[ring.kind], ring, radius: this.radius(ring), fillOpacity: 0, bubblingMouseEvents: false };
-      const marker = L.circleMarker(this.latLng(ring), options).on("click", () => onChoose(ring));
-      marker.bindTooltip(() => Object.assign(document.createElement("span"), { textContent: ring.title }));
+      const marker = L.circleMarker(this.latLng(ring), options).on("click", ({ latlng, layerPoint }) => {
+        // A group's ring is chosen by its rim, so that a cell inside it can still be pointed at.
+        const depth = marker.getRadius() - layerPoint.distanceTo(this.map.latLngToLayerPoint(marker.getLatLng()));
+        isWide(ring) && this.isClose && depth > 15 ? this.point(latlng) : onChoose(ring);
+      });
+      marker.bindTooltip(() => Object.assign(document.createElement("span"), { textContent: ring.title }), { sticky: true, direction: "top", offset: [0, -24] });
       this.layers[name].addLayer(marker);
     }
   }
 
   radius({ radius_um = 0 }) {
-    return Math.max((Math.max(radius_um, RING_UM) / this.scan.um_per_px) * 2 ** this.map.getZoom(), 5);
+    return Math.max((Math.max(radius_um, RING_UM) / this.scan.um_per_px) * 2 ** this.map.getZoom(), 4);
   }
 
   sizeRings() {
@@ -229,14 +234,18 @@ class SlideViewer {
     const fitting = Math.log2((0.4 * this.map.getSize().y * this.scan.um_per_px) / (place.radius_um || 1));
     this.chosen = place;
     this.map.closePopup().setView(this.latLng(place), Math.min(usual, fitting), { animate: false });
-    this.here.setLatLng(this.latLng(place)).addTo(this.map);
+    this.here.setLatLng(this.latLng(place));
+    if (this.ringsShown) this.here.addTo(this.map);
     this.sizeRings();
+  }
+
+  get isClose() {
+    return this.scan.um_per_px / 2 ** this.map.getZoom() < 1.3;
   }
 
   // From afar a tap cannot mean one cell, so it leads closer.
   point(latLng) {
-    const isClose = this.scan.um_per_px / 2 ** this.map.getZoom() < 1.3;
-    if (!isClose) return this.map.setView(latLng, Math.min(this.map.getZoom() + 2, 0), { animate: false });
+    if (!this.isClose) return this.map.setView(latLng, this.map.getZoom() + 2, { animate: false });
     if (this.place(latLng).piece) this.onPoint?.(this.place(latLng));
   }
 
@@ -262,6 +271,7 @@ class SlideViewer {
     this.part("bar").textContent = um < 1000 ? `${decimal(um)} µm` : `${decimal(um / 1000)} mm`;
     this.part("position").textContent = this.describe(this.place(this.map.getCenter()));
     const [view, { width, height }] = [this.map.getBounds(), this.scan];
+    this.part("overview").hidden = view.contains(this.bounds);
     const share = (part, whole) => `${(100 * Math.min(Math.max(part, 0), whole)) / whole}%`;
     const sides = [view.getSouth(), width - view.getEast(), height - view.getNorth(), view.getWest()];
     this.part("overview").lastElementChild.style.inset = sides.map((side, n) => share(side, n % 2 ? width : height)).join(" ");
@@ -269,7 +279,7 @@ class SlideViewer {
 
   describe({ piece, x_mm, y_mm }) {
     const name = piece > 1 ? `${this.host.dataset.piece} ${piece} · ` : "";
-    return `${name}x ${decimal(x_mm, 2)} · y ${decimal(y_mm, 2)} mm`;
+    return `${name}x\u00a0${decimal(x_mm, 2)} · y\u00a0${decimal(y_mm, 2)}\u00a0mm`;
   }
 
   // A canvas with the square of the scan round a place: the picture of a cell that has none.

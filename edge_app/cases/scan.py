@@ -68,6 +68,15 @@ class Scan:
         return len({review.finding for review in self.standing}) > 1
 
     @property
+    def is_unconfirmed(self) -> bool:
+        """One reviewer's abnormal result stands beside a milder one that does not name it."""
+        return any(
+            _author(one) == _author(other) and _withdraws(other, one)
+            for one in self.standing
+            for other in self.standing
+        )
+
+    @property
     def is_overturned(self) -> bool:
         """The machine found nothing suspicious, and a reviewer did."""
         return self.slide.outcome == CLEAR and self.finding in ABNORMAL
@@ -113,8 +122,11 @@ def _names(new: Review, old: Review) -> bool:
     if new.id or new.replaces or old.id:
         return new.name != old.name and new.replaces.get(old.name) == old.finding
     # Format 1 has only the clock to go by, and that may withdraw nothing.
-    withdraws = old.finding in ABNORMAL and GRAVITY.index(new.finding) < GRAVITY.index(old.finding)
-    return new.reviewed_at > old.reviewed_at and not withdraws
+    return new.reviewed_at > old.reviewed_at and not _withdraws(new, old)
+
+
+def _withdraws(new: Review, old: Review) -> bool:
+    return old.finding in ABNORMAL and GRAVITY.index(new.finding) < GRAVITY.index(old.finding)
 
 
 def _author(review: Review) -> str:

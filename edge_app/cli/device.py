@@ -165,4 +165,5 @@ def labels(data_dir: Path, sheets: int) -> None:
     """Print a sheet of new slide labels, as HTML. The button takes them in order."""
     from edge_app.reports.labels import label_sheet
 
-    click.echo(label_sheet(open_device(data_dir)[0], sheets).encode())
+    store, settings = open_device(data_dir)
+    click.echo(label_sheet(store, settings.language, sheets).encode())

@@ -7,6 +7,8 @@ from edge_app.cases.worklist import Entry
 from edge_app.pages.rendering import STATIC, render
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, as_text, csv_lines
 
+SYNTHETIC = " (synthetic)"
+"""After a clinic's name. Such slides stand apart, so that they enter no real figure."""
 Clinics = Mapping[str, Sequence[Entry]]
 """The cases of one month, by the clinic's name."""
 
@@ -14,7 +16,12 @@ Clinics = Mapping[str, Sequence[Entry]]
 def tables(clinics: Clinics) -> list[dict[str, object]]:
     """As `monthly_tables.html` takes them."""
     return [
-        {"clinic": clinic, "figures": figures(entries), "undated": undated(entries)}
+        {
+            "clinic": clinic.removesuffix(SYNTHETIC),
+            "synthetic": clinic.endswith(SYNTHETIC),
+            "figures": figures(entries),
+            "undated": undated(entries),
+        }
         for clinic, entries in clinics.items()
     ]
 

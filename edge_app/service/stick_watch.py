@@ -82,9 +82,9 @@ class StickWatch:
         """A case has changed since a stick was written: a corrected code, a review, a visit."""
         if self._verdict.state is not StickState.SAFE_TO_REMOVE:
             return False
-        written = [visit.history_length for visit in self._visits.values()]
+        written = {visit.history_length for visit in self._visits.values()} - {None}
         try:
-            return max(written) < history.length(self._store)
+            return written != {history.length(self._store)}
         except StoreError:  # the loop reports it
             return False
 
@@ -99,6 +99,7 @@ class StickWatch:
         return [e for e in entries if e in mounted or (e.is_dir() and os.access(e, os.W_OK))]
 
     def _visit(self, folder: Path) -> StickStatus:
+        self._visits[folder].history_length = None
         try:
             known = enrolment(self._store, folder / ROOT)
             if known is None or not known.in_use:

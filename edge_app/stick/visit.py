@@ -19,7 +19,7 @@ class Visit:
     """Slides that are newer than the backup which this device was restored from."""
     verified: set[str] = field(default_factory=set)
     """The UUIDs of the slides that were read back, and need not be again."""
-    history_length: int = 0
+    history_length: int | None = None
     """The stick is out of date once the device's history is longer."""
 
     def keep(self, store: Store, number: int) -> None:

@@ -4,8 +4,9 @@ import secrets
 from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
+from typing import Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from edge_app.store import clock
 from edge_app.store.database import Store
@@ -74,6 +75,18 @@ class Event(BaseModel):
     months: int | None = Field(None, ge=1, le=120)
     """With an HPV result: the interval until a retest, as the settings gave it then."""
     by: str = ""
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        """Events also come from sticks, where files rot."""
+        words = {Kind.HPV: Hpv, Kind.COLPOSCOPY: Histology}.get(self.kind)
+        if words:
+            words(self.value)
+        if self.kind is Kind.AGE:
+            int(self.value)
+        if self.kind is Kind.CODE and not self.slides:
+            raise ValueError("a correction names its slide")
+        return self
 
 
 def record(store: Store, kind: Kind, code: str, **details: object) -> None:

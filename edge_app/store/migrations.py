@@ -15,7 +15,7 @@ from edge_app.settings import MAX_BYTES, Settings, settings_file
 from edge_app.slide.assumed_risk import assumed_risk
 
 VERSION = 2
-_SCHEMA = Path(__file__).parent / "schema"
+SCHEMA = Path(__file__).parent / "schema"
 _QUOTED = re.compile(r"""#.*|'[^'\n]*'|"(?:[^"\\\n]|\\.)*\"""")
 _BACKSLASH = re.compile(r"""(\\[\\"]|\\u[0-9A-Fa-f]{4})|\\""")
 
@@ -25,7 +25,7 @@ def migrate(connection: sqlite3.Connection, folder: Path, version: int) -> None:
     connection.create_function("assumed_risk", 2, assumed_risk)
     for step in range(version + 1, VERSION + 1):
         with connection:
-            connection.executescript(f"BEGIN; {(_SCHEMA / f'{step}.sql').read_text('utf-8')}")
+            connection.executescript(f"BEGIN; {(SCHEMA / f'{step}.sql').read_text('utf-8')}")
             for change in _BESIDE_THE_SQL.get(step, ()):
                 change(folder)
             connection.execute(f"PRAGMA user_version = {step}")

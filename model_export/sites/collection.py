@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from edge_app.atomic import write_whole
 from edge_app.cases.scan import Scan
 from edge_app.errors import InputError
+from edge_app.reports.monthly import SYNTHETIC
 from edge_app.reports.review_file import read_all
 from edge_app.slide.cell_count import CELL
 from edge_app.slide.result import SlideResult
@@ -88,7 +89,7 @@ class Case:
     def site(self) -> str:
         """Synthetic slides are a site of their own, so that they enter no real figure."""
         name = " ".join(self.record.site.split()) or f"device {self.record.device}"
-        return f"{name} (synthetic)" if self.record.synthetic else name
+        return name + SYNTHETIC if self.record.synthetic else name
 
     @property
     def glass(self) -> tuple[str, str]:

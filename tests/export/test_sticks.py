@@ -10,8 +10,8 @@ from edge_app.cases import actions
 from edge_app.console.controls import StickState
 from edge_app.reports.review_file import dump_reviews
 from edge_app.service import stick_watch
+from edge_app.stick import exchange, slide_copy
 from edge_app.stick import layout as stick
-from edge_app.stick import slide_copy
 from edge_app.stick.visit import last_visit
 from edge_app.store import clock, files, slides, sticks
 from tests.clinic import Clinic, review_of
@@ -210,6 +210,26 @@ def test_corrected_code_is_not_copied_until_the_stick_that_stays_in_has_it(devic
     device.sticks.poll()
     assert (codes_on(root), slides.count_not_copied(device.store)) == (["A-1", "A-7"], 0)
     assert not any(b"A-2" in path.read_bytes() for path in root.glob("slides/*/*.json"))
+
+
+def test_review_that_one_stick_brings_reaches_the_other_while_both_are_in(device):
+    first, second = device.plug_in(), device.settings.sticks / "sdb1/papscreen"
+    exchange.enrol(device.store, second)
+    (second.parent / "review.csv").write_bytes(
+        dump_reviews([review_of(stick.read_stick(first)[1], "HSIL")])
+    )
+    for _ in range(2):
+        device.sticks.poll()
+    assert [row["final_result"] for row in register(first)] == ["", "HSIL"]
+
+
+def test_history_that_rotted_on_a_shared_stick_stops_no_other_device(device, tmp_path):
+    other = Clinic(tmp_path / "other")
+    other.type_in(other.screen("B-1"), "age", "41")
+    other.visit(device.settings.sticks / "sda1")
+    (file,) = device.settings.sticks.glob("sda1/papscreen/history/*")
+    file.write_text(file.read_text().replace('"41"', '"4q"'))
+    assert len(register(device.plug_in())) == 3
 
 
 def test_whole_copy_on_the_stick_mends_a_damaged_one_on_the_device(device):

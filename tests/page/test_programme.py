@@ -94,4 +94,4 @@ def test_figures_count_each_woman_once_in_the_month_of_her_first_scan(clinic, op
         "2026,3,Hill Clinic,all,5,1,1,2,2,1,1,4.0",
     ]
     assert "Hill Clinic,all,0," in operator.get("/slides/figures.csv").text.replace('"', "")
-    assert "Hill Clinic (synthetic)" in operator.get("/slides/figures?month=2026-03").text
+    assert "Synthetic slides" in operator.get("/slides/figures?month=2026-03").text

@@ -1,5 +1,6 @@
 """What earlier releases stored still opens. Each archive has a bundle and a synthetic slide."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from edge_app.capture.synthetic import synthetic_field
 from edge_app.reports.review_file import read_reviews
 from edge_app.settings import load_settings
 from edge_app.stick import layout as stick
+from edge_app.stick.exchange import exchange
 from edge_app.stick.reviews import left_by_devices
-from edge_app.store import reviews, slides
+from edge_app.store import files, reviews, slides
 from edge_app.store.database import Store
 
 
@@ -34,6 +36,14 @@ def test_data_folder_opens_whole(release):
 def test_bundle_passes_its_self_test_and_finds_a_lesion(release):
     field = Screener.load(release / "bundle").analyse(synthetic_field(abnormal_share=0.2), 0.5)
     assert 0 < sum(cell.flagged for cell in field.cells) < len(field.cells)
+
+
+def test_old_stick_is_brought_up_to_date_by_its_device(release):
+    root, device = release / "stick" / stick.ROOT, release / "device"
+    assert exchange(Store(device), load_settings(device), root) == []
+    (folder,) = root.glob("slides/*")
+    assert files.is_whole(root) and files.is_whole(folder)
+    assert json.loads((folder / "case.json").read_text())["final_result"] == "LSIL"
 
 
 def test_stick_opens_whole(release):

@@ -10,14 +10,16 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from edge_app.atomic import replacing
+from edge_app.cases import worklist
 from edge_app.cli import main
 from edge_app.settings import load_settings
 from edge_app.slide.rule import HIGH_RISK, LOW_RISK
 from edge_app.store import files, reviews, slides
 from edge_app.store.backup import MARK, restore
 from edge_app.store.database import DATABASE, LOCK, Store, StoreError
-from edge_app.store.migrations import VERSION
+from edge_app.store.migrations import SCHEMA, VERSION
 
+RELEASED = Path(__file__).parents[1] / "released"
 NOT_TOML = 'Our settings, March 2027\nsite = "Hill Clinic";;\ncode_pattern = "K-\\d+"\n'
 POWER_CUT = """
 import itertools, os, pathlib, shutil, sqlite3, sys
@@ -42,7 +44,7 @@ for last in itertools.count():
 @pytest.fixture
 def old(tmp_path):
     """A data folder of release 0.1.0, whose settings only that release could read."""
-    shutil.unpack_archive(Path(__file__).parents[1] / "released/format-1.zip", tmp_path)
+    shutil.unpack_archive(RELEASED / "format-1.zip", tmp_path)
     (tmp_path / "device/settings.toml").write_text(NOT_TOML)
     return tmp_path / "device"
 
@@ -82,6 +84,32 @@ def test_power_cut_before_any_statement_changes_nothing_about_the_end(old, tmp_p
     for folder in cut:
         with closing(Store(folder)) as store:
             assert contents(store) == wanted
+
+
+def test_each_woman_of_an_old_worklist_keeps_her_history_and_gets_one_safe_step(tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as database:
+        for script in (SCHEMA / "1.sql", RELEASED / "cases-0.1.0.sql"):
+            database.executescript(f"BEGIN; {script.read_text()} PRAGMA user_version = 1; COMMIT")
+    store = Store(tmp_path)
+    entries = {entry.case.code: entry for entry in worklist.page(store, "all")}
+    assert {
+        code: (e.step, bool(e.next.informed), e.next.is_open) for code, e in entries.items()
+    } == {
+        "told-1": ("tell", True, False),
+        "repeat-1": ("repeat", True, False),
+        "twice-1": ("tell", True, False),
+        "unsat-1": ("tell", True, False),  # a new sample was read
+        "recall-1": ("recall", True, True),  # she was told, and nothing says that she was treated
+        "both-1": ("recall", False, True),  # she was last told that her sample was no good
+        "fixed-1": ("recall", False, True),  # SCC became NILM, and nobody was asked to confirm
+        "late-1": ("recall", False, True),
+        "typo-2": ("review", False, True),
+        "glass-1": ("glass", False, True),
+        "new-1": ("glass", False, True),
+    }
+    assert [code for code, e in entries.items() if e.case.scans[0].is_unconfirmed] == ["fixed-1"]
+    assert [entry.case.history[0].by for entry in worklist.page(store, "all", "typo-1")] == ["T1"]
+    assert "glass-1" in [slide.code for slide in slides.to_send(store)]
 
 
 def test_settings_are_mended_only_once(old):

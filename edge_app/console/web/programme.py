@@ -55,8 +55,7 @@ def _chosen(months: list[str]) -> str:
 
 
 def _clinics(month: str) -> monthly.Clinics:
-    """Synthetic slides stand apart, so that they enter no real figure."""
     site, entries = controls().settings.site, figures.entries_in(controls().store, month)
     drawn = [entry for entry in entries if entry.case.scans[0].slide.synthetic]
     real = [entry for entry in entries if not entry.case.scans[0].slide.synthetic]
-    return {site: real} | ({f"{site} (synthetic)".strip(): drawn} if drawn else {})
+    return {site: real} | ({site + monthly.SYNTHETIC: drawn} if drawn else {})

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from edge_app.console import system
 from edge_app.console.doctor import examine
-from edge_app.console.web.responses import controls, refused, show, to_tab
+from edge_app.console.web.responses import controls, language, refused, show, to_tab
 from edge_app.errors import InputError
 from edge_app.reports.labels import label_sheet
 from edge_app.stick.updates import Models
@@ -80,7 +80,7 @@ def set_clock() -> ResponseReturnValue:
 
 @pages.post("/labels")
 def labels() -> str:
-    return label_sheet(controls().store)
+    return label_sheet(controls().store, language())
 
 
 @pages.post("/shut-down")

@@ -5,7 +5,7 @@ import click
 from edge_app.cli.calibrate import calibrate
 from edge_app.cli.classify import classify
 from edge_app.cli.convert import convert
-from edge_app.cli.data import backup, export, restore, sticks
+from edge_app.cli.data import backup, export, import_details, restore, sticks
 from edge_app.cli.device import bench, card, configure, doctor, labels, run
 from edge_app.cli.group import Commands
 from edge_app.cli.screen import demo, screen
@@ -22,5 +22,6 @@ main.add_command(demo)
 main.add_command(convert)
 main.add_command(calibrate)
 main.add_command(classify)
+main.add_command(import_details)
 for command in (run, doctor, bench, configure, card, labels, export, sticks, backup, restore):
     main.add_command(command)

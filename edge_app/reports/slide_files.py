@@ -19,7 +19,7 @@ _EARLIER_REVIEW = "An earlier scan of this slide needs review, and this scan doe
 
 def slide_report(scan: Scan, entry: Entry, result: SlideResult) -> str:
     slide = scan.slide
-    return report_page(result, slide.code, case_lines(scan, entry) | _facts(slide), _warning(slide))
+    return report_page(result, slide.code, _facts(slide), _warning(slide), case_lines(scan, entry))
 
 
 def case_files(scan: Scan, entry: Entry, result: SlideResult | None = None) -> dict[str, bytes]:

@@ -25,7 +25,7 @@ from edge_app.pages.rendering import data_url
 from edge_app.reports.findings import Spot, for_close_ups
 from edge_app.scan.focus_series import close_up
 from edge_app.scan.guidance import Guide
-from edge_app.scan.recording import read_landmarks
+from edge_app.scan.recording import LANDMARKS, read_landmarks
 from edge_app.store import scans, slides
 from edge_app.store.slides import SlideRecord
 
@@ -39,7 +39,8 @@ _CENTRED_UM = 50.0  # a 40× objective shows about 230 µm from top to bottom
 @pages.get("")
 def listing(uuid: str) -> str:
     slide, folder = _slide(uuid)
-    spots, taken = _findings(folder, slide)[0], scans.close_ups(folder)
+    spots = _findings(folder, slide)[0] if (folder / LANDMARKS).exists() else {}
+    taken = scans.close_ups(folder)
     return show("close_ups", slide=slide, spots=spots.values(), taken=taken)
 
 

@@ -27,9 +27,13 @@ _DIGITS = {"x": 2, "y": 2, "area_um2": 1, "score": 6, "high_score": 6}
 
 
 def result_files(
-    result: SlideResult, title: str, facts: Mapping[str, str], warning: str = ""
+    result: SlideResult,
+    title: str,
+    facts: Mapping[str, str],
+    warning: str = "",
+    final: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
-    pieces = _pieces(result, report_page(result, title, facts, warning))
+    pieces = _pieces(result, report_page(result, title, facts, warning, final))
     return {name: b"".join(content) for name, content in pieces.items()}
 
 

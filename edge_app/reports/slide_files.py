@@ -33,8 +33,11 @@ def is_current(checksums: Mapping[str, str], scan: Scan, entry: Entry) -> bool:
     return checksums.get(CASE) == sha256(_case_json(scan, entry))
 
 
-def drawn_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
-    return result_files(result, slide.code, _facts(slide), _warning(slide)) | picture_files(result)
+def drawn_files(scan: Scan, entry: Entry, result: SlideResult) -> dict[str, bytes]:
+    """The report, the tables and the pictures."""
+    slide, final = scan.slide, case_lines(scan, entry)
+    pages = result_files(result, slide.code, _facts(slide), _warning(slide), final)
+    return pages | picture_files(result)
 
 
 def _case_json(scan: Scan, entry: Entry) -> bytes:

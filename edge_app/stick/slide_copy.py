@@ -61,13 +61,14 @@ def _contents(
     except InputError as error:
         note = f"{error}; read the glass.\n".encode()
         return case_files(scan, entry) | {RECORD: record, DAMAGED: note}, {}
-    news = case_files(scan, entry, result)
     if sound and is_there:
+        news = case_files(scan, entry, result)
         return news, {name: digest for name, digest in sound.items() if name not in news}
-    contents = drawn_files(slide, result) | review_page.slide_files(slide, result) | news
+    contents = drawn_files(scan, entry, result) | review_page.slide_files(slide, result)
+    contents |= case_files(scan, entry) | {RECORD: record}
     if is_there:
-        return contents | {RECORD: record}, {RESULT: str(slide.result_sha256)}
-    return contents | {RECORD: record, RESULT: (source / RESULT).read_bytes()}, {}
+        return contents, {RESULT: str(slide.result_sha256)}
+    return contents | {RESULT: (source / RESULT).read_bytes()}, {}
 
 
 def _mend_device(store: Store, slide: SlideRecord, folder: Path) -> list[str]:

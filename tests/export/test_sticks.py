@@ -163,7 +163,7 @@ def test_file_that_rotted_on_the_stick_is_written_again(device):
 def test_unknown_stick_that_replaces_an_enrolled_one_midway_gets_nothing(device, monkeypatch):
     root = device.plug_in()
 
-    def swapped_meanwhile(slide, result):
+    def swapped_meanwhile(*_):
         shutil.rmtree(root)
         return {}
 

@@ -15,9 +15,9 @@ from edge_app.slide.cell_count import UNCOUNTED, points_um
 from edge_app.slide.slide_map import SAME_CELL_UM, MappedView
 from edge_app.slide.squares import Square
 from edge_app.slide.view import Kind, View
-from edge_app.tracking.alignment import pair_up, transform
+from edge_app.tracking.alignment import inside, pair_up, transform
 
-_EDGE_UM = 8.0  # a view may miss a nucleus that its edge cuts
+_EDGE_UM = 12.0  # nearer its edge, a view misses some nuclei and mistakes others
 # The centre of a group moves when a view's edge cuts it.
 _SAME_UM = {Kind.CELLS: SAME_CELL_UM, Kind.GROUPS: 30.0, Kind.CLUSTERS: 40.0}
 
@@ -36,11 +36,15 @@ class Sightings:
     def __init__(self, view: View, um_per_px: float, counted: bool) -> None:
         """Unless the view is `counted`, only what is flagged can be new."""
         self._kinds: dict[Kind, _Pending] = {}
+        size_um = (view.width_px * um_per_px, view.height_px * um_per_px)
         for kind in Kind:
             rows = view.sightings(kind)
             ids = np.full(len(rows), UNCOUNTED, np.int32)
-            new = rows["flagged"] | counted
-            self._kinds[kind] = _Pending(points_um(rows, um_per_px), rows["flagged"], ids, new)
+            points = points_um(rows, um_per_px)
+            # A sweep leaves its rim to the next view. If both counted there, doubts would add up.
+            is_own = inside(points, size_um, _EDGE_UM) | view.photo | view.adrift
+            new = rows["flagged"] | (is_own & counted)
+            self._kinds[kind] = _Pending(points, rows["flagged"], ids, new)
         self._dust = list(view.dust)
         self._kinds[Kind.CELLS].new[self._dust] = False
 

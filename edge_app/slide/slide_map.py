@@ -26,7 +26,8 @@ from edge_app.tracking.constellations import align_near
 from edge_app.tracking.landmarks import Landmarks
 from edge_app.tracking.view_index import ViewIndex
 
-SAME_CELL_UM = 5.0
+SAME_CELL_UM = 8.0
+"""The centre of a large nucleus is found up to this far apart in two views."""
 _BIN_UM = 1000.0
 _CONTRADICTING = 25  # with so many landmarks in the overlap, a true guess would have aligned
 _TELLING_CELLS = 6  # fewer can all come and go with the focus

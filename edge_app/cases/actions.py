@@ -57,9 +57,9 @@ def add_visit(
 ) -> None:
     with store.transaction():
         value = histology if kind is Kind.COLPOSCOPY else ""
-        if [(e.kind, e.value, e.day) for e in load(store, code).history[-1:]] == [
-            (kind, value, day)
-        ]:
+        held = load(store, code)
+        last = [(event.kind, event.value, event.day, event.slides) for event in held.history[-1:]]
+        if last == [(kind, value, day, held.uuids)]:
             return  # a double tap
         case, plan = _still(store, code, shown)
         if kind not in VISITS_AT.get(plan.step, ()):

@@ -23,7 +23,11 @@ _HEADINGS = {
     "age": ("âge", "age_(years)", "age_years", "âge_(ans)"),
     "hpv": ("hpv_result", "hpv_test", "hpv_type", "vph", "résultat_hpv", "test_hpv"),
 }
-_UNKNOWN = re.compile(r"|n/?a|\?|unknown|not (done|tested)|pending|inconnu|non fait|en attente")
+_LOOKS_LIKE = {"age": re.compile(r"(?<![a-z])age(?![a-z])"), "hpv": re.compile("hpv|vph")}
+_MILDEST_FIRST = (Hpv.NEGATIVE, Hpv.OTHER, Hpv.TYPES_16_18)
+_UNKNOWN = re.compile(
+    r"|n/?a|\?|unknown|not (done|tested)|pending|invalide?|inconnu|non fait|en attente"
+)
 _NEGATIVE = re.compile(r"(hpv )?(neg\.?|negati(ve|f)|not detected|non detecte)")
 _NOT_16_18 = re.compile(r"\b(non|not)[ -]?(hpv ?)?16 ?[/-] ?18")
 _IDLE_WORDS = {"hpv", "hr", "high", "risk", "type", "types", "and", "or", "et", "ou", "pos"}
@@ -52,7 +56,7 @@ def import_table(store: Store, settings: Settings, data: bytes, file: Path) -> I
                 was_undone = any(e.kind is kind and e.value == value for e in case.history)
                 if held == value:
                     continue
-                if was_undone or (held and value != Hpv.TYPES_16_18):
+                if was_undone or (held and not _is_graver(value, held)):
                     differing.append(code)
                 else:
                     actions.add_detail(store, case.code, kind, value, settings.follow_up_months)
@@ -85,6 +89,27 @@ def hpv_result(text: str) -> Hpv | None:
     raise InputError(_("Give the HPV result as 16/18, other or negative."))
 
 
+def _is_graver(value: str, held: str) -> bool:
+    return value in _MILDEST_FIRST and held in _MILDEST_FIRST[: _MILDEST_FIRST.index(value)]
+
+
+def _check_headings(rows: list[Row], file: Path) -> None:
+    """A column of results must not be passed over because of its name."""
+    headings = {heading for row in rows for heading in row.cells}
+    for column, pattern in _LOOKS_LIKE.items():
+        alike = [heading for heading in headings if pattern.search(unaccented(heading))]
+        if alike and column not in headings:
+            text = _(
+                "%(file)s has a column %(found)s; put its values in one column named %(column)s",
+                file=file,
+                found=min(alike),
+                column=column,
+            )
+            raise InputError(text)
+    if headings.isdisjoint(_LOOKS_LIKE):
+        raise InputError(_("%(file)s needs rows under a column age or hpv", file=file))
+
+
 def _read(
     store: Store, settings: Settings, data: bytes, file: Path
 ) -> dict[str, tuple[str, dict[Kind, str]]]:
@@ -96,8 +121,7 @@ def _read(
     rows = parse_table(data, file, ["code"], other_names)
     if len(rows) > MAX_ROWS:
         raise InputError(too_large)
-    if not any("age" in row.cells or "hpv" in row.cells for row in rows):
-        raise InputError(_("%(file)s needs rows under a column age or hpv", file=file))
+    _check_headings(rows, file)
     wanted: dict[str, tuple[str, dict[Kind, str]]] = {}
     for row in rows:
         code, values = _values(store, settings, row)

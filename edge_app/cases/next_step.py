@@ -1,7 +1,7 @@
 """The one next step for a woman. It follows from her case alone, and from no clock."""
 
 import calendar
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -40,13 +40,12 @@ class NextStep:
 
 def next_step(case: Case) -> NextStep | None:
     """`None` for a code that has no scan yet, and needs nothing."""
-    visits, grounds = case.events(*VISITS), _grounds_for_recall(case)
-    ending = _ending(visits)
+    visits, grounds = _visits(case), _grounds_for_recall(case)
+    ending = _ending(case)
     if visits and not ending:
-        waits = visits[-1].value == Histology.AWAITED
         day = datetime.combine(visits[-1].day or visits[-1].at, time(), UTC)
         return NextStep(
-            Step.RECALL if waits else Step.TREAT,
+            Step.TREAT if untreated_lesion(case) else Step.RECALL,
             _after(day),
             grounds,
             _told(case, Step.RECALL, grounds),
@@ -59,6 +58,8 @@ def next_step(case: Case) -> NextStep | None:
     if step in FOR_A_REVIEWER:
         days = DAYS_TO_REVIEW if step is Step.REVIEW else DAYS_FOR_OTHER_STEPS
         return NextStep(step, _after(_last_news(case), days), case.uuids)
+    if ending and step is Step.REPEAT and case.uuids[-1] not in ending.slides:
+        return _without_recall(case, step, ending)  # the sample of a check-up
     if grounds or any(_shows_disease(visit) and _knew_all(visit, case) for visit in visits):
         return NextStep(Step.CLOSED, None, grounds, _told(case, Step.RECALL, grounds), ending)
     return _without_recall(case, step, ending) if step else None
@@ -99,18 +100,40 @@ def _grounds_for_recall(case: Case) -> tuple[str, ...]:
     return (*findings, _HPV_GROUND) if case.hpv == Hpv.TYPES_16_18 else tuple(findings)
 
 
-def _ending(visits: Sequence[Event]) -> Event | None:
-    """A colposcopy ends a recall only if it leaves nothing to treat."""
-    if not visits or visits[-1].kind is not Kind.COLPOSCOPY or visits[-1].value in _HARMLESS:
-        return visits[-1] if visits else None
-    last = visits[-1]
-    # The histology of an excision is entered after the treatment. A cancer needs more than that.
-    treatments = (
+def _visits(case: Case) -> list[Event]:
+    """A woman who was lost, or had declined, is back once her code is screened again."""
+    return [
         visit
-        for visit in reversed(visits)
-        if visit.kind is Kind.TREATED and visit.day and last.day and visit.day >= last.day
-    )
-    return None if last.value == Histology.CANCER else next(treatments, None)
+        for visit in case.events(*VISITS)
+        if visit.kind not in (Kind.DECLINED, Kind.LOST) or set(case.uuids) <= set(visit.slides)
+    ]
+
+
+def _ending(case: Case) -> Event | None:
+    """A colposcopy ends a recall only if it leaves nothing to treat."""
+    last = next(reversed(_visits(case)), None)
+    if last is None or last.kind is not Kind.COLPOSCOPY:
+        return last
+    if untreated_lesion(case):
+        return None
+    return last if last.value in _HARMLESS else _treatment_of(last, case)
+
+
+def untreated_lesion(case: Case) -> Event | None:
+    """The colposcopy that found it. A later, milder one does not take that back."""
+    lesions = filter(_shows_disease, reversed(case.events(Kind.COLPOSCOPY)))
+    return next((lesion for lesion in lesions if not _treatment_of(lesion, case)), None)
+
+
+def _treatment_of(colposcopy: Event, case: Case) -> Event | None:
+    """The histology of an excision is entered after the treatment. A cancer needs more."""
+    for treatment in reversed(case.events(Kind.TREATED)):
+        was_excised = treatment.day and colposcopy.day and treatment.day >= colposcopy.day
+        if treatment.number > colposcopy.number or (
+            was_excised and colposcopy.value != Histology.CANCER
+        ):
+            return treatment
+    return None
 
 
 def _shows_disease(visit: Event) -> bool:

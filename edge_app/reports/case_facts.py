@@ -7,8 +7,8 @@ from edge_app.cases.worklist import Entry
 from edge_app.store.history import Kind
 
 COLUMNS = (
-    *("age", "hpv", "finding", "read_on", "reviewer", "reviewed_at", "note", "endocervical"),
-    *("organisms", "final_result", "other_findings", "withdrawn", "case_result", "next_step"),
+    *("finding", "read_on", "reviewer", "reviewed_at", "note", "endocervical", "organisms"),
+    *("age", "hpv", "final_result", "other_findings", "withdrawn", "case_result", "next_step"),
     *("informed_on", "retest_on", "colposcopy_on", "histology", "treated_on", "declined_on"),
     *("lost_on", "returned_on"),
 )

@@ -28,24 +28,23 @@ _COLUMNS = (
     "bundle",
     "calibration",
     "synthetic",
-    "risk",
 )
 
 
 def register_csv(listed: Iterable[tuple[Scan, Entry]]) -> bytes:
     """Each scan comes with its case, so the scans of one code show one next step."""
-    rows: list[Iterable[object]] = [[*_COLUMNS, *CASE_COLUMNS]]
+    rows: list[Iterable[object]] = [[*_COLUMNS, *CASE_COLUMNS, "risk"]]
     for scan, entry in listed:
         record = scan.slide
         values = record.model_dump() | {
             "reasons": "; ".join(record.reasons),
             "area_mm2": round(record.area_mm2, 1),
-            "risk": record.risk and round(record.risk, 3),
             "started_at": record.started_at.isoformat(),
         }
         facts = case_facts(scan, entry).items()  # its dates are meant to be read as dates
         added = (text if name.endswith("_on") else as_text(text) for name, text in facts)
-        rows.append([*map(_cell, map(values.get, _COLUMNS)), *added])
+        risk = record.risk and round(record.risk, 3)
+        rows.append([*map(_cell, map(values.get, _COLUMNS)), *added, risk])
     return BYTE_ORDER_MARK + csv_lines(rows)
 
 

@@ -90,9 +90,10 @@ def slide_files(slide: SlideRecord, result: SlideResult) -> dict[str, bytes]:
 
 
 def _urgency(listed: Listed) -> tuple[float, ...]:
-    """What still waits comes first, and of that the highest risk."""
+    """What still waits comes first, then where reviewers differ; of each, the highest risk."""
     scan, entry = listed
-    return scan not in entry.to_review, bool(scan.standing), -(scan.slide.risk or 0)
+    waits, risk = scan in entry.to_review, scan.slide.risk or 0
+    return not waits, not scan.reviewers_differ, bool(scan.standing), -risk
 
 
 def _by_lot(listed: Listed) -> tuple[float, ...]:

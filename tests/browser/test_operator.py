@@ -140,3 +140,19 @@ def test_every_screen_fits_a_small_phone_with_targets_for_a_thumb(clinic, phone,
         assert phone.goto(path).ok
         assert phone.evaluate("document.documentElement.scrollWidth") == 360, path
         assert phone.evaluate(TOO_SMALL) == [], path
+
+
+def test_hpv_16_18_is_taken_back_only_when_confirmed(clinic, phone):
+    clinic.review(slide := clinic.screen("K-1"))
+    clinic.type_in(slide, "hpv", "16/18")
+    phone.goto(f"/slides/{slide.uuid}")
+    phone.get_by_text("Age and HPV result").click()
+    phone.get_by_label("Age in years").fill("41")
+    phone.get_by_role("button", name="Save").click()
+    phone.get_by_text("· 41 years").click()
+    phone.get_by_label("HPV negative").check()
+    phone.get_by_role("button", name="Save").click()  # a question is dismissed unless it is awaited
+    assert clinic.entry(slide).step == "recall"
+    phone.once("dialog", lambda question: question.accept())
+    phone.get_by_role("button", name="Save").click()
+    expect(phone.locator("#history s")).to_have_text("HPV 16/18")

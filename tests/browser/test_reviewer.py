@@ -170,6 +170,7 @@ def test_reading_the_glass_answers_a_request_and_twins_are_told_apart(clinic, wi
     page = open_index(window, stick)
     expect(page.locator("#twin")).to_be_visible()
     expect(page.locator("#slides small")).to_contain_text(["Hill Clinic · device", "Lake · device"])
+    expect(page.locator("#slides a").first).to_contain_text("Awaiting review on the glass")
     page.keyboard.type("R2\n")
     page.get_by_label("NILM (normal)").check()
     page.get_by_label("I read the glass").check()
@@ -177,6 +178,18 @@ def test_reading_the_glass_answers_a_request_and_twins_are_told_apart(clinic, wi
     save(page, stick)
     clinic.visit(stick)
     assert clinic.entry(slide).step == "tell"
+
+
+def test_reviewers_who_differ_see_it_in_the_list_above_settled_slides(clinic, window, stick):
+    clinic.review(clinic.screen("K-1"), "HSIL")
+    clinic.review(slide := clinic.screen("K-2", risk=0.6), "unsatisfactory")
+    clinic.review(slide, reviewer="R2", on_glass=True)
+    clinic.visit(stick)
+    page = open_index(window, stick)
+    assert page.locator("#slides bdi").all_text_contents() == ["K-2", "K-1"]
+    expect(page.locator("#slides a").first).to_contain_text("Reviewers differ")
+    expect(page.locator("#slides a").last).not_to_contain_text("Reviewers differ")
+    expect(page.locator("#step")).to_have_text("Repeat")
 
 
 def test_the_page_says_what_to_do_where_it_cannot_load_its_neighbours(clinic, window, stick):

@@ -40,7 +40,7 @@ def test_table_gives_each_code_its_values_and_keeps_nothing_else(clinic, text, e
         ("16/18", ["16", "HPV18", "16-18", "HPV 18/45 positive", "16, 31", "16 + other", "16+"]),
         ("other", ["Other HR", "autre", "31", "HPV 52, 58", "non-16/18", "Positive (not 16/18)"]),
         ("negative", ["NEG", "Négatif", "not detected", "HPV negative"]),
-        (None, ["", "n/a", "pending", "inconnu"]),
+        (None, ["", "n/a", "pending", "Invalid", "inconnu"]),
     ],
 )
 def test_hpv_results_as_laboratories_write_them(result, spellings):
@@ -83,3 +83,21 @@ def test_hpv_16_18_recalls_before_her_slide_and_no_later_table_undoes_that(clini
     clinic.type_in(slide, "hpv", "negative")
     take(clinic, TABLE)
     assert clinic.entry(slide).step == "tell"
+
+
+def test_a_graver_hpv_result_is_taken_and_a_milder_one_is_named(clinic):
+    clinic.review(slide := clinic.screen("K-1"))
+    clinic.type_in(slide, "hpv", "negative")
+    assert take(clinic, "code,hpv\nK-1,31").notes == []
+    assert "kept it: K-1" in take(clinic, "code,hpv\nK-1,negative").notes[0]
+    assert clinic.entry(slide).step == "retest"
+
+
+@pytest.mark.parametrize(
+    ("header", "found"),
+    [("code,age,HPV 16/18", "hpv_16/18"), ("code,Age at screening,hpv", "age_at_screening")],
+)
+def test_a_column_of_results_under_another_name_is_not_passed_over(clinic, header, found):
+    with pytest.raises(InputError, match=f"has a column {found};"):
+        take(clinic, f"{header}\nK-1,34,16")
+    assert take(clinic, "code,village,hpv,HPV date\nK-1,Hill,16,May").new == 1

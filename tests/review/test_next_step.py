@@ -242,6 +242,11 @@ def test_another_hpv_type_with_nilm_gets_a_date(clinic, monkeypatch, months, day
         ([("colposcopy", "CIN2"), ("declined",)], "closed"),
         ([("treated",), ("colposcopy", "CIN3")], "closed"),
         ([("treated",), ("colposcopy", "cancer")], "treat"),
+        ([("treated",), ("colposcopy", "cancer"), ("treated",)], "closed"),
+        ([("colposcopy", "CIN3"), ("colposcopy", "no-biopsy")], "treat"),
+        ([("colposcopy", "cancer"), ("colposcopy", "awaited")], "treat"),
+        ([("colposcopy", "CIN3"), ("lost",), ("colposcopy", "normal")], "treat"),
+        ([("colposcopy", "CIN3"), ("treated",), ("colposcopy", "normal")], "closed"),
         ([("lost",)], "closed"),
         ([("lost",), ("colposcopy", "AIS")], "treat"),
     ],
@@ -267,6 +272,33 @@ def test_graver_news_reopens_a_recall_that_had_ended(clinic):
     assert clinic.entry(slide).step == "closed"
     clinic.review(slide, "SCC", reviewer="R3")
     assert (clinic.entry(slide).step, clinic.entry(slide).next.informed) == ("recall", None)
+
+
+@pytest.mark.parametrize("ending", ["lost", "declined"])
+@pytest.mark.parametrize(("histology", "step"), [("awaited", "recall"), ("CIN3", "treat")])
+def test_an_untreated_woman_who_is_screened_again_is_back_on_the_list(
+    clinic, ending, histology, step
+):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.follow_up(slide, "colposcopy", histology)
+    clinic.follow_up(slide, ending)
+    typo = clinic.screen("K-1")
+    assert clinic.entry(slide).step == step
+    clinic.correct(typo, "K-7")
+    assert clinic.entry(slide).step == "closed"
+    clinic.follow_up(slide, ending, day=clock.now().date() - timedelta(1))
+    clinic.screen("K-1", "inadequate")
+    clinic.follow_up(slide, ending, day=clock.now().date() - timedelta(1))  # no double tap
+    assert clinic.entry(slide).step == "closed"
+
+
+def test_an_inadequate_sample_is_repeated_only_if_it_came_after_her_treatment(clinic):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.screen("K-1", "inadequate")
+    clinic.follow_up(slide, "treated")
+    assert clinic.entry(slide).step == "closed"
+    clinic.screen("K-1", "inadequate")
+    assert clinic.entry(slide).step == "repeat"
 
 
 def test_histology_stands_when_the_cytology_is_withdrawn(clinic):

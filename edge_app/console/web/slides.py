@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from edge_app.cases import actions, worklist
 from edge_app.cases.case import VISITS
+from edge_app.cases.next_step import untreated_lesion
 from edge_app.cases.scan import Scan
 from edge_app.cases.steps import TO_TELL_HER
 from edge_app.console.web.responses import controls, refused, show
@@ -48,6 +49,7 @@ def detail(key: str, **refusal: str) -> str:
         key=key,
         entry=entry,
         shown=actions.fingerprint(entry.next),
+        lesion=untreated_lesion(entry.case),
         can_tell=entry.step in TO_TELL_HER,
         visits=actions.VISITS_AT.get(entry.step, ()),
         can_be_undone=_CAN_BE_UNDONE,

@@ -12,7 +12,7 @@ for (const input of document.querySelectorAll("input[type=date]")) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  const question = form.querySelector("[data-confirm]")?.dataset.confirm;
+  const question = form.querySelector("[data-confirm]:is(:checked, :not(input))")?.dataset.confirm;
   if (question && !confirm(question)) return event.preventDefault();
   if (form.elements.now) form.elements.now.value = new Date().toISOString();
   if (form.method === "post") document.body.dataset.leaving = "";

@@ -15,6 +15,8 @@ function requests(slide) {
   return slide.reviews.filter((review) => review.stands && review.finding === NEEDS_GLASS && !sameName(review.reviewer, drafts.reviewer));
 }
 
+const reviewersDiffer = (slide) => new Set(slide.reviews.filter(({ stands }) => stands).map(({ finding }) => finding)).size > 1;
+
 function showReviews(slide) {
   $("#so-far").hidden = blinded;
   if (blinded) return;
@@ -33,7 +35,7 @@ function showReviews(slide) {
     );
   });
   $("#received").replaceChildren(...items);
-  $("#differ").hidden = new Set(shown.filter(({ stands }) => stands).map(({ finding }) => finding)).size < 2;
+  $("#differ").hidden = !reviewersDiffer(slide);
   $("#step").replaceChildren(badge(...words.steps[slide.step]));
 }
 

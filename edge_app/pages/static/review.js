@@ -25,6 +25,8 @@ function listItem(slide) {
   }
   const colleagues = slide.reviews.filter(({ stands, reviewer }) => stands && !sameName(reviewer, drafts.reviewer));
   if (colleagues.length) link.append(badge("plain", fill(words.reviewedBy, { name: colleagues.map(({ reviewer }) => reviewer).join(", ") })));
+  if (!blinded && slide.reviews.some(({ stands, finding }) => stands && finding === NEEDS_GLASS)) link.append(badge(...words.steps.glass));
+  if (!blinded && reviewersDiffer(slide)) link.append(badge("warn", words.differ));
   link.setAttribute("aria-current", slide === gallery.slide);
   return element("li", {}, link);
 }

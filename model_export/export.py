@@ -26,7 +26,8 @@ from edge_app.screener import selftest
 from edge_app.screener.classifier import Classifier
 from edge_app.vision.working import GLASS
 from model_export.errors import ExportError
-from model_export.quantise import FloatNetwork, to_int8, to_onnx
+from model_export.floats import FloatNetwork
+from model_export.quantise import to_int8, to_onnx
 
 MIN_AGREEMENT = 0.98
 _EXAMPLE_VALUES = 8_000_000  # kept per network to set its ranges: up to 500 patches, or 50 fields

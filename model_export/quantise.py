@@ -13,27 +13,7 @@ import tensorflow as tf
 
 from calibration.arrays import Floats, Pixels
 from model_export.errors import ExportError
-
-
-def as_floats(batch: Pixels | Floats) -> Floats:
-    """What a float network takes where the device passes `batch`."""
-    return batch / np.float32(255) if batch.dtype == np.uint8 else batch.astype(np.float32)
-
-
-class FloatNetwork:
-    """A Keras model in the place of an int8 network."""
-
-    def __init__(self, model: keras.Model) -> None:
-        signature = [tf.TensorSpec(model.input_shape, tf.float32)]
-        self._call = tf.function(lambda x: model(x, training=False), input_signature=signature)
-
-    def __call__(self, batch: Pixels | Floats) -> Floats:
-        return np.concatenate([self._run(batch[i : i + 64]) for i in range(0, len(batch), 64)])
-
-    def _run(self, batch: Pixels | Floats) -> Floats:
-        # Without AVX-512, TensorFlow's oneDNN takes 300 times as long for one image as for two.
-        padded = np.repeat(batch, 2, axis=0) if len(batch) == 1 else batch
-        return np.asarray(self._call(as_floats(padded)), np.float32)[: len(batch)]
+from model_export.floats import FloatNetwork, as_floats
 
 
 def to_int8(model: keras.Model, examples: Sequence[Pixels | Floats]) -> bytes:

@@ -12,12 +12,12 @@ from pydantic import Field
 from calibration.arrays import Floats, Integers, Mask, Pixels
 from edge_app.inference.layers import memberships, squared_distances
 from edge_app.vision.cervigram import feature_planes
+from model_export.floats import FloatNetwork
 from model_export.methods import settings as base
 from model_export.methods.examples import Examples
 from model_export.methods.genetic import evolve
 from model_export.methods.learning import convolution, learn
 from model_export.methods.stage import Stage, network, step
-from model_export.quantise import FloatNetwork
 
 _TILES = 4  # each map is selected in 4 × 4 parts
 _LEVELS_PER_DEVIATION = 24  # so that five deviations either way fit a byte

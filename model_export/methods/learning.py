@@ -17,12 +17,11 @@ def learn(
     steps = max(epochs * len(images) // _BATCH, _MIN_STEPS)
     random = np.random.default_rng(seed)
     passes = [random.permutation(len(images)) for _ in range(steps * _BATCH // len(images) + 1)]
-    batches = iter(np.concatenate(passes)[: steps * _BATCH].reshape(steps, _BATCH))
+    batches = np.concatenate(passes)[: steps * _BATCH].reshape(steps, _BATCH)
     targets = np.eye(model.output_shape[-1], dtype=np.float32)[labels]
 
-    def draw() -> tuple[Pixels, Floats]:
-        rows = next(batches)
-        return images[rows], targets[rows]
+    def draw(step: int) -> tuple[Pixels, Floats]:
+        return images[batches[step]], targets[batches[step]]
 
     loss = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.05)
     descend(model, loss, draw, steps, rate, adamw)

@@ -13,13 +13,13 @@ import numpy as np
 from pydantic import Field
 
 from calibration.arrays import Integers, Pixels
+from model_export.floats import FloatNetwork
 from model_export.methods import settings as base
 from model_export.methods.examples import Examples
 from model_export.methods.fusion import TEXTURE_WEIGHT, fit_fusion
 from model_export.methods.learning import learn
 from model_export.methods.lenet import PATCH_PX, cut_at, lenet5
 from model_export.methods.stage import Stage, network, step
-from model_export.quantise import FloatNetwork
 
 _TEXTURE_STEPS = {"glcm": "haralick", "gabor": "gabor", "lbp": "lbp", "fourier": "fourier"}
 _MAX_VALUES = 40_000_000  # that the LDA is fitted on; C1 gives 21,780 for every patch

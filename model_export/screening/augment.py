@@ -11,6 +11,7 @@ _DENSITY = np.maximum(-np.log((np.arange(256, dtype=np.float32) + 2) / (GLASS + 
 _GREY = np.full((3, 3), 1 / 3)
 _CHROMA = np.eye(3) - _GREY
 _QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)  # of hue, about grey
+_NOISE = np.random.default_rng(0).standard_normal(2**21, np.float32)  # fresh noise would be slow
 
 
 class Augmenter:
@@ -18,7 +19,6 @@ class Augmenter:
 
     def __init__(self, rng: np.random.Generator, strength: float = 1.0) -> None:
         self.rng, self._strength = rng, strength
-        self._noise = rng.standard_normal(2**21, np.float32)  # drawing it anew would dominate
 
     def placement(self, centre: Floats, side_px: int, zoom: float = 0.12) -> Floats:
         """A turn, flip, zoom and slight squeeze that puts `centre` in the middle of a square."""
@@ -47,8 +47,8 @@ class Augmenter:
         if (sigma := 2.0 * strength * blur**1.5) > 0.35:
             side = 2 * round(2 * sigma) + 1
             seen = cv2.GaussianBlur(seen, (side, side), sigma)
-        start = self.rng.integers(len(self._noise) - seen.size)
-        grain = self._noise[start : start + seen.size].reshape(seen.shape)
+        start = self.rng.integers(len(_NOISE) - seen.size)
+        grain = _NOISE[start : start + seen.size].reshape(seen.shape)
         veil = 0.3 * strength * flare**2
         taken = cv2.addWeighted(
             seen, 1 - veil, grain, 9 * strength * noise**2, veil * GLASS, dtype=cv2.CV_8U

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import KerasTensor, ops
 
 from calibration.arrays import Floats, Integers, Pixels
 from edge_app.field import CLASSES
@@ -76,26 +76,25 @@ def train_classifier(
     model: keras.Model,
     pool: Pool,
     steps: int,
-    augmenter: Augmenter,
+    seed: int,
     rate: float,
     prepare: Callable[[Pixels], Pixels] = standardise,
 ) -> None:
     """`model` gives a logit per class, for patches that went through `prepare`."""
 
-    def draw() -> tuple[Pixels, Floats]:
+    def draw(step: int) -> tuple[Pixels, Floats]:
+        augmenter = Augmenter(np.random.default_rng([seed, step]), strength=0.8)
         patches, labels, _ = pool.patches(_BATCH, augmenter)
         return prepare(patches), np.eye(len(CLASSES), dtype=np.float32)[labels]
 
     descend(model, _loss, draw, steps, rate, muon)
 
 
-def _loss(truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    kinds = tf.constant(KINDS.T, tf.float32)
-    kind_chances = tf.nn.softmax(logits) @ kinds
-    smoothed = 0.97 * (truth @ kinds) + 0.01
-    kind_error = -tf.reduce_sum(smoothed * tf.math.log(kind_chances + 1e-7), axis=1)
-    grade_error = tf.nn.softmax_cross_entropy_with_logits(truth, logits)
-    return tf.reduce_mean(kind_error + GRADE_WEIGHT * grade_error)
+def _loss(truth: KerasTensor, logits: KerasTensor) -> KerasTensor:
+    kinds = KINDS.T.astype(np.float32)
+    smoothed = 0.97 * ops.matmul(truth, kinds) + 0.01
+    kind_error = ops.categorical_crossentropy(smoothed, ops.matmul(ops.softmax(logits), kinds))
+    return kind_error + GRADE_WEIGHT * ops.categorical_crossentropy(truth, logits, from_logits=True)
 
 
 def with_head(network: keras.Model) -> keras.Model:

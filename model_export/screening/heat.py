@@ -9,11 +9,10 @@ from functools import reduce
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import KerasTensor, layers, ops
 
 from calibration.arrays import Floats, Integers, Pixels
 from edge_app.vision.nuclei import SHRINK
-from edge_app.vision.working import halve
 from model_export.descent import descend, muon
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import (
@@ -35,36 +34,47 @@ _GROUND_WEIGHT = 0.5
 _GRADE_WEIGHT = 0.7
 _ABNORMAL_WEIGHT = 2.0  # an abnormal nucleus that is missed here is lost for good
 _CROPPED_SHARE = 0.08
+_TEACHER_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Lessons:
     side_px: int
     """Of a crop, in working pixels."""
-    halved: bool
     overlaid_share: float
     """Of crops that are two on top of each other, or a network learns its slides by heart."""
     rate: float
 
 
 def train_heat(
-    model: keras.Model, mixture: Mixture, lessons: Lessons, steps: int, rng: np.random.Generator
+    model: keras.Model, mixture: Mixture, lessons: Lessons, steps: int, seed: int
 ) -> None:
-    augmenter = Augmenter(rng)
     scenes = [scene for source, _ in mixture for scene in source]
     chances = np.concatenate([share * _chances(source) for source, share in mixture if source])
     cumulative = np.cumsum(chances)[:-1] / chances.sum()
 
-    def crop() -> tuple[Pixels, Floats]:
-        picks = np.searchsorted(cumulative, rng.random(1 + (rng.random() < lessons.overlaid_share)))
-        image, targets = _crop([scenes[pick] for pick in picks], lessons.side_px, augmenter)
-        return halve(image) if lessons.halved else image, targets
+    def crop(augmenter: Augmenter) -> tuple[Pixels, Floats]:
+        count = 1 + (augmenter.rng.random() < lessons.overlaid_share)
+        picks = np.searchsorted(cumulative, augmenter.rng.random(count))
+        return _crop([scenes[pick] for pick in picks], lessons.side_px, augmenter)
 
-    def draw() -> tuple[Pixels, Floats]:
-        images, targets = zip(*(crop() for _ in range(_BATCH)), strict=True)
+    def draw(step: int) -> tuple[Pixels, Floats]:
+        augmenter = Augmenter(np.random.default_rng([seed, step]))
+        images, targets = zip(*(crop(augmenter) for _ in range(_BATCH)), strict=True)
         return np.stack(images), np.stack(targets)
 
     descend(model, _loss, draw, steps, lessons.rate, muon)
+
+
+def with_teacher(detector: keras.Model, reader: keras.Model) -> keras.Model:
+    """The detector's maps, then the reader's, which it learns to match on every crop.
+
+    The reader has an opinion where nobody marked anything, and on how plain a marked cell is.
+    """
+    reader.trainable = False
+    image = keras.Input((None, None, 3))
+    maps = [detector(layers.AveragePooling2D(SHRINK)(image)), ops.stop_gradient(reader(image))]
+    return keras.Model(image, ops.concatenate(maps, axis=-1), name=detector.name)
 
 
 def _chances(scenes: Sequence[Scene]) -> Floats:
@@ -113,7 +123,7 @@ def _targets(points: Floats, labels: Integers, side: int, scenes: Sequence[Scene
     found = (disc | all_marked) * (1 + (_ABNORMAL_WEIGHT - 1) * abnormal * nucleus)
     ground = ~(rim & (abnormal | (label == UNGRADED))) * _GROUND_WEIGHT * no_hidden_lesion
     graded = _GRADE_WEIGHT * np.where(disc, label != UNGRADED, ground)
-    return np.dstack([nucleus, disc * abnormal, disc * high, found, graded, graded]).astype("f")
+    return np.dstack([nucleus, disc * abnormal, disc * high, found, graded, graded]).astype("f2")
 
 
 def _nearest(points: Floats, labels: Integers, side: int) -> tuple[Floats, Integers]:
@@ -130,7 +140,11 @@ def _nearest(points: Floats, labels: Integers, side: int) -> tuple[Floats, Integ
     return squares, label
 
 
-def _loss(targets: tf.Tensor, log_odds: tf.Tensor) -> tf.Tensor:
-    heat, weights = tf.split(targets, 2, axis=-1)
-    errors = tf.nn.sigmoid_cross_entropy_with_logits(heat, tf.cast(log_odds, tf.float32))
-    return 100 * tf.reduce_mean(weights * errors)
+def _loss(targets: KerasTensor, maps: KerasTensor) -> KerasTensor:
+    heat, weights = ops.split(targets, 2, axis=-1)
+    own, *teachers = ops.split(maps, maps.shape[-1] // 3, axis=-1)
+    errors = weights * ops.binary_crossentropy(heat, own, from_logits=True)
+    for teacher in teachers:
+        taught = ops.binary_crossentropy(ops.sigmoid(teacher), own, from_logits=True)
+        errors = errors + _TEACHER_WEIGHT * (taught - errors)
+    return 100 * ops.mean(errors)

@@ -11,10 +11,10 @@ from edge_app.inference.manifest import Manifest, Step
 from edge_app.screener.scoring import SURROUNDINGS_PX
 from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import PATCH_PX
+from model_export.floats import FloatNetwork
 from model_export.methods.fusion import fit_fusion
 from model_export.methods.lenet import cut_at
 from model_export.methods.stage import Stage, network, step
-from model_export.quantise import FloatNetwork
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool
 from model_export.screening.networks import reader_features

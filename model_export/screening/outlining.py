@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import KerasTensor, ops
 
 from calibration.arrays import Floats, Mask, Pixels
 from edge_app.capture.images import read_image
@@ -30,17 +30,15 @@ _FINE = 4  # samples per pixel when a true radius is measured
 _ALONG = (DIRECTIONS[:, None] * (np.arange(_FINE * STEPS)[:, None] + 0.5) / _FINE).astype("f4")
 
 
-def train_outliner(
-    model: keras.Model, scenes: Sequence[Scene], steps: int, rng: np.random.Generator
-) -> None:
+def train_outliner(model: keras.Model, scenes: Sequence[Scene], steps: int, seed: int) -> None:
     """Every scene has a nucleus mask, and each is drawn equally often."""
-    augmenter = Augmenter(rng)
     scenes = [scene for scene in scenes if len(scene.points)]
     # A field holds many nuclei, in surroundings more like those of real use.
     chances = np.array([6.0 if scene.is_field else 1.0 for scene in scenes])
 
-    def draw() -> tuple[Pixels, Floats]:
-        picks = rng.choice(len(scenes), _BATCH, p=chances / chances.sum())
+    def draw(step: int) -> tuple[Pixels, Floats]:
+        augmenter = Augmenter(np.random.default_rng([seed, step]))
+        picks = augmenter.rng.choice(len(scenes), _BATCH, p=chances / chances.sum())
         rays, radii = zip(*(_example(scenes[pick], augmenter) for pick in picks), strict=True)
         return standardise(np.stack(rays)), np.stack(radii)
 
@@ -58,10 +56,10 @@ def _example(scene: Scene, augmenter: Augmenter) -> tuple[Pixels, Floats]:
     return unroll(patch, np.full((1, 2), STEPS))[0], radii
 
 
-def _loss(radii: tf.Tensor, found: tf.Tensor) -> tf.Tensor:
+def _loss(radii: KerasTensor, found: KerasTensor) -> KerasTensor:
     """Relative to the nucleus's size, as overlap is."""
-    size = tf.reduce_mean(radii, axis=1, keepdims=True) + 2
-    return tf.reduce_mean(tf.abs(found[:, :, 0, 0] - radii) / size)
+    size = ops.mean(radii, axis=1, keepdims=True) + 2
+    return ops.mean(ops.abs(found[:, :, 0, 0] - radii) / size)
 
 
 def outline_overlaps(bundle: Bundle, cells: Sequence[Sample]) -> list[tuple[str, float]]:

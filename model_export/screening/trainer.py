@@ -10,14 +10,14 @@ import numpy as np
 from edge_app.field import CLASSES
 from edge_app.vision.patches import standardise
 from edge_app.vision.texture import grey
+from model_export.floats import FloatNetwork
 from model_export.methods.lenet import lenet5
 from model_export.methods.resnet import load_weights
 from model_export.methods.settings import ScreeningSettings
-from model_export.quantise import FloatNetwork
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, train_classifier, with_head
-from model_export.screening.heat import Lessons, train_heat
+from model_export.screening.heat import Lessons, train_heat, with_teacher
 from model_export.screening.labelling import false_finds
 from model_export.screening.material import Material
 from model_export.screening.outlining import train_outliner
@@ -25,8 +25,8 @@ from model_export.screening.scenes import Scene
 
 _STEPS = {"reader": 2000, "detector": 7000, "outliner": 700, "lenet": 300, "glance": 3000}
 _MIN_STEPS = 40
-_READER = Lessons(side_px=128, halved=False, overlaid_share=0.5, rate=1.5e-3)
-_DETECTOR = Lessons(side_px=160, halved=True, overlaid_share=0.7, rate=1e-2)
+_READER = Lessons(side_px=128, overlaid_share=0.5, rate=1.5e-3)
+_DETECTOR = Lessons(side_px=160, overlaid_share=0.7, rate=1e-2)
 _FIRST_TERM = 0.3  # of the reader's steps, after which it labels fields for its second
 _FINAL = {"reader": 2.5, "detector": 4.5, "outliner": 3, "lenet": 3, "glance": 3}
 """How much longer the networks that are shipped learn than those of the folds."""
@@ -60,11 +60,11 @@ class Trainer:
         return Pool(self._taught.for_patches(mined))
 
     def reader(self) -> keras.Model:
-        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
+        def train(model: keras.Model, steps: int, seed: int) -> None:
             first = round(_FIRST_TERM * steps)
-            train_heat(model, self._material.for_reader(), _READER, first, rng)
+            train_heat(model, self._material.for_reader(), _READER, first, seed)
             taught = self._material.labelled_by(FloatNetwork(model))
-            train_heat(model, taught.for_reader(), _READER, steps - first, rng)
+            train_heat(model, taught.for_reader(), _READER, steps - first, seed + 1)
 
         def build() -> keras.Model:
             return networks.reader(load_weights(self.settings.weights))
@@ -72,14 +72,15 @@ class Trainer:
         return self._kept("reader", build, train, self.settings.bfloat16)
 
     def detector(self) -> keras.Model:
-        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
-            train_heat(model, self._taught.for_detector(), _DETECTOR, steps, rng)
+        def train(model: keras.Model, steps: int, seed: int) -> None:
+            pair = with_teacher(model, self.reader())
+            train_heat(pair, self._taught.for_detector(), _DETECTOR, steps, seed)
 
         return self._kept("detector", networks.detector, train)
 
     def outliner(self) -> keras.Model:
-        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
-            train_outliner(model, [s for s in self.scenes if s.nuclei is not None], steps, rng)
+        def train(model: keras.Model, steps: int, seed: int) -> None:
+            train_outliner(model, [s for s in self.scenes if s.nuclei is not None], steps, seed)
 
         return self._kept("outliner", networks.outliner, train)
 
@@ -92,9 +93,9 @@ class Trainer:
     def _classifier(
         self, name: str, build: Callable[[], keras.Model], rate: float, in_grey: bool = False
     ) -> keras.Model:
-        def train(model: keras.Model, steps: int, rng: np.random.Generator) -> None:
+        def train(model: keras.Model, steps: int, seed: int) -> None:
             prepare = (lambda patches: grey(standardise(patches))) if in_grey else standardise
-            train_classifier(model, self.pool, steps, Augmenter(rng, strength=0.8), rate, prepare)
+            train_classifier(model, self.pool, steps, seed, rate, prepare)
 
         return self._kept(name, build, train)
 
@@ -102,17 +103,17 @@ class Trainer:
         self,
         name: str,
         build: Callable[[], keras.Model],
-        train: Callable[[keras.Model, int, np.random.Generator], None],
+        train: Callable[[keras.Model, int, int], None],
         bfloat16: bool = False,
     ) -> keras.Model:
         path = self._folder / f"{name}.keras"
         if not path.exists():
             steps = self.settings.effort * _STEPS[name] * (_FINAL[name] if self._is_final else 1)
-            rng = np.random.default_rng([self.seed, list(_STEPS).index(name)])
+            seed = 100 * self.seed + 10 * list(_STEPS).index(name)
             keras.utils.set_random_seed(self.seed)
             keras.config.set_dtype_policy("mixed_bfloat16" if bfloat16 else "float32")
             try:
-                train(learner := build(), max(round(steps), _MIN_STEPS), rng)
+                train(learner := build(), max(round(steps), _MIN_STEPS), seed)
             finally:
                 keras.config.set_dtype_policy("float32")
             model = build()

@@ -11,7 +11,7 @@ def test_filters_and_biases_are_learned(optimiser):
     keras.utils.set_random_seed(0)
     model = keras.Sequential([keras.Input((4, 4, 3)), keras.layers.Conv2D(2, 1)])
 
-    def draw():
+    def draw(_):
         images = random.integers(0, 256, (8, 4, 4, 3), np.uint8)
         return images, (images[..., :2] / 255 - 0.5).astype(np.float32)
 

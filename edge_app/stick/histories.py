@@ -11,9 +11,10 @@ from edge_app.cases.case import Case, gather
 from edge_app.cases.scan import Scan
 from edge_app.stick.layout import read_text, unreadable
 from edge_app.store.history import Event
+from edge_app.store.slides import SlideRecord
 
 HISTORY = "history"
-_EVENTS_PER_FILE = 5000
+_PER_FILE = 5000  # events, and as many slides
 
 
 class History(BaseModel):
@@ -21,12 +22,16 @@ class History(BaseModel):
     devices: list[Annotated[str, Field(pattern="^[0-9]{12}$")]] = Field(min_length=1)
     """The one that wrote it comes last, after those whose backups it was restored from."""
     events: list[Event]
+    slides: list[SlideRecord] = []
+    """Also those whose pictures are not on this stick: a replacement must miss no woman."""
 
 
-def history_files(devices: list[str], events: Sequence[Event]) -> dict[str, bytes]:
+def history_files(
+    devices: list[str], events: Sequence[Event], slides: Sequence[SlideRecord] = ()
+) -> dict[str, bytes]:
     """By relative path. There is always one, as it also says whose slides are whose."""
-    firsts = range(0, len(events) or 1, _EVENTS_PER_FILE)
-    parts = (History(devices=devices, events=[*events[i : i + _EVENTS_PER_FILE]]) for i in firsts)
+    cuts = (slice(i, i + _PER_FILE) for i in range(0, max(len(events), len(slides), 1), _PER_FILE))
+    parts = (History(devices=devices, events=[*events[cut]], slides=[*slides[cut]]) for cut in cuts)
     return {
         f"{HISTORY}/{devices[-1]}-{number}.json": part.model_dump_json().encode()
         for number, part in enumerate(parts)

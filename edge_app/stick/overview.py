@@ -29,7 +29,7 @@ def overview_files(
         **review_page.index_files(listed, language, *read_all(left_by_reviewers(root))),
         REGISTER: register_csv(listed),
         **received_files(reviews.everything(store), identity(store).device),
-        **history_files(lineage(store), history.everything(store)),
+        **history_files(lineage(store), history.everything(store), slides.finished(store)),
     }
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from edge_app.cases import worklist
 from edge_app.messages import _
 from edge_app.reports.review_file import read_all
 from edge_app.stick import layout as stick
@@ -24,13 +25,21 @@ def take_back(store: Store, root: Path, visit: Visit) -> list[str]:
     histories, problems = read_histories(root)
     ours = [part for part in histories if not set(part.devices).isdisjoint(predecessors)]
     family = {*predecessors, *(device for part in ours for device in part.devices)} - {own}
-    for record in stick.read_stick(root):
-        if held := slides.find(store, record.uuid):
-            _take_code(store, held, record)
-        elif record.device in family:
-            _adopt(store, record, stick.slide_folder(root, record.uuid))
-            visit.recovered += 1
-    history.add(store, (event for part in ours if part.devices[-1] != own for event in part.events))
+    earlier, copies = [part for part in ours if part.devices[-1] != own], stick.read_stick(root)
+    records = [*copies, *(record for part in earlier for record in part.slides)]
+    new = set()
+    with store.transaction():
+        for record in sorted(records, key=lambda record: record.seq):
+            if held := slides.find(store, record.uuid):
+                _take_code(store, held, record)
+            elif record.device in family and record.outcome:
+                slides.set_purged(store, slides.adopt(store, record).uuid, True)
+                new.add(record.uuid)
+        history.add(store, (event for part in earlier for event in part.events))
+    visit.recovered += len(new)
+    for copy in copies:
+        _take_pictures(store, copy.uuid, stick.slide_folder(root, copy.uuid), copy.uuid in new)
+    # A stick of release 0.1.0 has no history, and tells of absent slides only by their reviews.
     said = read_all(file for file in left_by_devices(root) if file.name[:12] in family)[0]
     abnormal = {review.slide for review in said if review.finding in ABNORMAL}
     if missing := sum(not slides.find(store, uuid) for uuid in abnormal):
@@ -43,11 +52,16 @@ def take_back(store: Store, root: Path, visit: Visit) -> list[str]:
     return problems
 
 
-def _adopt(store: Store, record: SlideRecord, folder: Path) -> None:
-    if slides.has_result(folder, record):
-        files.copy(folder / RESULT, store.slide_folder(record.uuid) / RESULT)
-    with store.transaction():
-        slides.seal(store, slides.adopt(store, record))
+def _take_pictures(store: Store, uuid: str, folder: Path, is_new: bool) -> None:
+    """Not those that were deleted to make room, unless a reviewer still needs them."""
+    slide = slides.find(store, uuid)
+    if not (slide and slide.purged):
+        return
+    scan, entry = worklist.scan_and_entry(store, uuid)
+    if (is_new or scan in entry.to_review) and slides.has_result(folder, slide):
+        files.copy(folder / RESULT, store.slide_folder(uuid) / RESULT)
+        slides.seal(store, slide)
+        slides.set_purged(store, uuid, False)
 
 
 def _take_code(store: Store, held: SlideRecord, record: SlideRecord) -> None:

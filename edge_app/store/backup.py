@@ -21,7 +21,6 @@ from edge_app.store.slides import RECORD, RESULT, SlideRecord
 MARK = "backup.txt"
 _MODELS = "models/*.zip"
 _CALIBRATION = "calibration/*"
-_FINISHED = "WHERE outcome IS NOT NULL ORDER BY seq"
 _LINEAGE = "backup.devices"
 
 
@@ -42,7 +41,7 @@ def back_up(store: Store, target: Path) -> tuple[int, list[str]]:
             forget_secrets(snapshot)
             snapshot.put(_LINEAGE, devices)
             snapshot.query("VACUUM")  # deleted rows would stay readable
-            records = slides.select(snapshot, _FINISHED)
+            records = slides.finished(snapshot)
         (scratch / MARK).write_text("A papscreen backup. Use `papscreen restore`.\n")
         for name in (MARK, DATABASE):
             checksums[name] = files.copy(scratch / name, target / name)
@@ -82,7 +81,7 @@ def _restore_backup(store: Store, source: Path) -> tuple[list[SlideRecord], list
                 snapshot.query("INSERT INTO state VALUES (?, ?)", tuple(row))
             # If this slide was finished later, a stick brings that result under the old UUID.
             snapshot.query("UPDATE slides SET uuid = ? WHERE outcome IS NULL", [str(uuid4())])
-            records = slides.select(snapshot, _FINISHED)
+            records = slides.finished(snapshot)
             _take_over(snapshot, snapshot.get(_LINEAGE) or [record.device for record in records])
             _copy_files(source, store.folder, records, _MODELS)
             mend_settings(store.folder)

@@ -96,6 +96,10 @@ def unfinished(store: Store) -> SlideRecord | None:
     return next(iter(select(store, "INDEXED BY one_open_slide WHERE outcome IS NULL")), None)
 
 
+def finished(store: Store) -> list[SlideRecord]:
+    return select(store, "WHERE outcome IS NOT NULL ORDER BY seq")
+
+
 def unacknowledged(store: Store) -> list[SlideRecord]:
     return select(store, "WHERE outcome IS NOT NULL AND NOT acknowledged ORDER BY seq")
 
@@ -253,6 +257,12 @@ def mark_exported(store: Store, uuid: str, code_revision: int = 0) -> None:
     """Not if its code was corrected while it was being copied."""
     condition = "uuid = ? AND code_revision = ?"
     store.query(f"UPDATE slides SET exported = 1 WHERE {condition}", [uuid, code_revision])
+
+
+def set_purged(store: Store, uuid: str, purged: bool) -> None:
+    """After a restore: a slide that came without its pictures has none to send until they do."""
+    changes = "purged = ?1, acknowledged = ?1, exported = 1"
+    store.query(f"UPDATE slides SET {changes} WHERE uuid = ?2", [purged, uuid])
 
 
 def mark_purged_as_exported(store: Store) -> None:

@@ -15,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from edge_app.cases import actions, worklist
 from edge_app.reports.review_file import dump_reviews
-from edge_app.stick import slide_copy
+from edge_app.stick import layout, slide_copy
 from edge_app.store import clock, files
 from edge_app.store.backup import back_up, restore
 from edge_app.store.reviews import ABNORMAL
@@ -27,7 +27,9 @@ FINDINGS = st.sampled_from(
     ["HSIL", "NILM", "LSIL", "NILM", "unsatisfactory", "needs-glass", "withdrawn"]
 )
 STICKS = st.sampled_from(["one", "two"])
+ATTENTIONS = st.sampled_from(["inform", "treated", "lost", "CIN3", "awaited", "16/18", "other"])
 NORMAL_NEWS = ("tell", "retest")
+OPEN_RECALL = ("recall", "treat")
 
 
 class AnyOrder(RuleBasedStateMachine):
@@ -97,22 +99,22 @@ class AnyOrder(RuleBasedStateMachine):
                 )
 
     @precondition(here)
-    @rule(data=st.data(), what=st.sampled_from(["inform", "treated", "lost", "16/18", "other"]))
+    @rule(data=st.data(), what=ATTENTIONS)
     def attend(self, data, what):
         slide = data.draw(st.sampled_from(self.here()))
         if what == "inform":
             self.clinic.inform(slide)
         elif what in ("16/18", "other"):
             self.clinic.type_in(slide, "hpv", what)
-        elif self.clinic.entry(slide).step == "recall":
-            self.clinic.follow_up(slide, what)
+        elif self.clinic.entry(slide).step in OPEN_RECALL:
+            visit = [what] if what in ("treated", "lost") else ["colposcopy", what]
+            self.clinic.follow_up(slide, *visit)
 
     @rule(name=STICKS)
     def plug_in(self, name):
         self.clinic.visit(self.folder / name)
-        on_stick = {folder.name for folder in (self.folder / name).glob("papscreen/slides/*")}
-        self.holds["device"] |= self.holds[name] - self.orphans(on_stick)
-        self.holds[name] |= on_stick | {review.id for review in self.known()}
+        self.holds["device"] |= self.holds[name]
+        self.holds[name] |= self.holds["device"]
         text = (self.folder / name / "papscreen/register.csv").read_text("utf-8-sig")
         told = {
             (row["code"].upper(), row["next_step"]) for row in csv.DictReader(io.StringIO(text))
@@ -120,10 +122,13 @@ class AnyOrder(RuleBasedStateMachine):
         assert len(told) == len(dict(told)), "the register gives one code two steps"
         assert files.is_whole(self.folder / name / "papscreen")
 
-    def orphans(self, on_stick):
-        """Reviews on a stick whose slides are neither there nor on the device."""
-        at_hand = on_stick | self.holds["device"]
-        return {review.id for review in self.said if review.slide not in at_hand}
+    @rule(name=STICKS)
+    def empty_at_the_laboratory(self, name):
+        """It takes the slides, and leaves their receipt."""
+        root = self.folder / name / layout.ROOT
+        if arrived := layout.read_stick(root):
+            layout.write_receipt(root, arrived)
+            shutil.rmtree(root / "slides")
 
     def known(self):
         return [review for review in self.said if review.id in self.holds["device"]]
@@ -162,9 +167,17 @@ class AnyOrder(RuleBasedStateMachine):
             own = (other for other in known if other.reviewer == review.reviewer)
             if not any(review.id in other.replaces for other in own):
                 entry = worklist.entry(self.clinic.store, review.slide)
-                assert entry.step == "recall" or (
+                assert entry.step in OPEN_RECALL or (
                     entry.case.events("treated", "lost") and entry.step not in NORMAL_NEWS
                 )
+
+    @invariant()
+    def a_lesion_or_hpv_16_18_is_due_until_she_is_treated_or_lost(self):
+        for entry in worklist.page(self.clinic.store, "all"):
+            if not entry.case.events("treated", "lost"):
+                if any(visit.value == "CIN3" for visit in entry.case.events("colposcopy")):
+                    assert entry.step == "treat"
+                assert entry.case.hpv != "16/18" or entry.step in OPEN_RECALL
 
 
 TestAnyOrder = AnyOrder.TestCase

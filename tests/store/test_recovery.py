@@ -115,11 +115,40 @@ def test_one_backup_restored_twice_loses_neither_devices_work(old, stick, replac
     assert third.entry(slide).step == "recall"
 
 
-def test_abnormal_slide_that_is_on_no_stick_is_reported(old, stick, replace):
+def test_women_whose_slides_left_on_another_stick_keep_their_steps(old, stick, replace, tmp_path):
+    early = old.screen("K-1")
+    new = replace()
+    old.correct(early, "K-7")
+    old.review(late := old.screen("K-2"), "HSIL")
+    old.visit(lost := tmp_path / "lost")
+    layout.write_receipt(lost / layout.ROOT, [old.record(early), late])
+    old.visit(lost)
+    old.review(again := old.screen("K-2"))
+    old.visit(stick)
+    assert [record.uuid for record in layout.read_stick(stick / layout.ROOT)] == [again.uuid]
+    new = new()
+    assert new.visit(stick) == []
+    assert steps(new) == steps(old) and new.entry(again).step == "recall"
+
+
+def test_pictures_that_a_reviewer_needs_come_with_a_later_stick(old, stick, replace, tmp_path):
+    new = replace()
+    slide = old.screen("K-1")
+    old.visit(stick)
+    old.visit(emptied := tmp_path / "emptied")
+    shutil.rmtree(emptied / "papscreen/slides")
+    new = new()
+    for each in (emptied, stick, emptied):
+        assert new.visit(each) == []
+    assert slides.has_result(layout.slide_folder(emptied / layout.ROOT, slide.uuid), slide)
+
+
+def test_abnormal_slide_that_only_a_review_tells_of_is_reported(old, stick, replace):
     new = replace()
     old.review(old.screen("K-1"), "HSIL")
     old.visit(stick)
-    shutil.rmtree(stick / "papscreen/slides")
+    for folder in ("slides", "history"):  # release 0.1.0 wrote no history
+        shutil.rmtree(stick / "papscreen" / folder)
     assert "neither on this stick nor in the backup: 1" in new().visit(stick)[0]
 
 

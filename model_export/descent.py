@@ -21,10 +21,10 @@ def adamw(rate: LearningRateSchedule) -> keras.Optimizer:
 
 def muon(rate: LearningRateSchedule) -> keras.Optimizer:
     """Gets the screener's networks as far as AdamW does in three times the steps."""
-    return _FilterMuon(rate, adam_beta_2=0.99, adam_weight_decay=0, weight_decay=0.1)
+    return FilterMuon(rate, adam_beta_2=0.99, adam_weight_decay=0, weight_decay=0.1)
 
 
-class _FilterMuon(keras.optimizers.Muon):  # type: ignore[misc]  # Keras ships no types
+class FilterMuon(keras.optimizers.Muon):  # type: ignore[misc]  # Keras ships no types
     """Keras applies Muon to matrices only. This takes a layer's filters as one too."""
 
     def _should_use_adamw(self, variable: keras.Variable) -> bool:

@@ -27,3 +27,12 @@ def screener():
     from edge_app import Screener
 
     return Screener.load()
+
+
+@pytest.fixture
+def small_slides(monkeypatch):
+    """A strip of `tests.glass` is then an adequate deposit."""
+    from edge_app.slide.result import Preparation
+
+    monkeypatch.setattr(Preparation, "min_cells", 100)
+    monkeypatch.setattr(Preparation, "deposit_mm2", 0.5)

@@ -73,7 +73,9 @@ class Camera:
 class Device:
     """Making a second one on the same folder is a restart."""
 
-    def __init__(self, folder, load_screener=None, open_camera=None, calibrated=True, **settings):
+    def __init__(
+        self, folder, load_screener=None, open_camera=None, calibrated=True, first=None, **settings
+    ):
         self.now_s = 0.0
         self.store = Store(folder / "data")
         self.settings = Settings(**{"sticks": folder / "media", "reserve_mb": 0} | settings)
@@ -85,7 +87,7 @@ class Device:
         optics = Optics(self.store.folder, self.settings.source, open_camera or self.camera.open)
         load_screener = load_screener or (lambda bundle: SpotScreener())
         self.loop = Loop(self.controls, optics, self.sticks, load_screener, lambda: self.now_s)
-        self.show(sweep_frames()[:1])
+        self.show([first or sweep_frames()[0]])
 
     @property
     def status(self):
@@ -110,6 +112,9 @@ class Device:
         self.loop.start(code, again=True)
         self.show(sweep_frames(seed))
         return self.loop.finish()
+
+    def result(self, slide):
+        return slides.read_result(self.store.slide_folder(slide.uuid), slide)
 
     def plug_in(self, name="sda1", enrol=True):
         """Returns the stick's `papscreen` folder."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.arrays import Floats
-from edge_app.tracking.alignment import align
+from edge_app.tracking.alignment import Alignment, align
 from edge_app.tracking.dust import Dust
 from edge_app.tracking.landmarks import Landmarks
 
 _MAX_MISSES = 5  # frames for which the last good one is still tried, as after a knock
 _OTHER_GROUND_UM = 25.0  # further than a nucleus is wide
+_TELLING = 3  # landmarks that agree
+_MAX_LONE_SHIFT = 0.4  # of the view
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +47,8 @@ class Tracker:
     def follow(self, found: Landmarks) -> Tracked:
         landmarks = self._dust.removed_from(found)
         for earlier in self._recent:
-            # So soon after, even a lone cell on bare glass is surely the same one.
-            if alignment := align(landmarks, earlier.landmarks, fewest=1):
+            alignment = align(landmarks, earlier.landmarks, fewest=1)
+            if alignment and _is_plausible(alignment, landmarks):
                 position_um = earlier.position_um + alignment.shift
                 tracked = Tracked(earlier.track, position_um, True, landmarks)
                 self._recent, self._misses = [tracked], 0
@@ -66,3 +68,9 @@ class Tracker:
             self._learned_at = tracked
             if np.isfinite(moved_um):
                 self._dust.learn(found)
+
+
+def _is_plausible(alignment: Alignment, landmarks: Landmarks) -> bool:
+    """Lone cells on bare glass look alike: one that enters the view is not the one that left it."""
+    is_near = (np.abs(alignment.shift) < _MAX_LONE_SHIFT * np.array(landmarks.size_um)).all()
+    return alignment.agreeing >= _TELLING or bool(is_near)

@@ -1,5 +1,8 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from calibration.profile import Profile
@@ -7,6 +10,7 @@ from edge_app.capture.profiles import save_profile
 from edge_app.capture.source import CameraError, Origin
 from edge_app.console.controls import RefusedError, State, Why
 from edge_app.store import codes, slides
+from edge_app.sweep.progress import Hint
 from tests.device import Device, stored_slide, sweep_frames
 
 HERS, ANOTHER = sweep_frames(0), sweep_frames(1)
@@ -52,6 +56,10 @@ def other_code_scanned(device, folder):
     return device
 
 
+def unbroken(device, folder):
+    return device
+
+
 BREAKS = [restarted, left_idle, camera_dropped, other_code_scanned]
 
 
@@ -75,14 +83,43 @@ def test_button_takes_the_labels_in_order_until_the_sheet_is_used_up(device):
     assert refusal(device.loop.press) is Why.NO_CODE
 
 
-@pytest.mark.parametrize("pause", BREAKS)
-def test_another_slide_never_joins_a_paused_one(device, tmp_path, pause):
+@pytest.mark.parametrize("pause", [*BREAKS, unbroken])
+def test_another_slide_never_joins_the_open_one(device, tmp_path, pause):
     seen = half_swept(device)
     device = pause(device, tmp_path)
-    device.wait(3)
     device.show(ANOTHER)
     assert device.status.state is State.PAUSED
+    finished = device.loop.finish()
+    assert finished.squamous_cells == seen and "unrecognised" in finished.reasons
+
+
+def test_slide_that_is_swapped_in_seconds_over_an_empty_stage_does_not_join(device):
+    seen = half_swept(device)
+    device.show([replace(HERS[0], rgb=np.full_like(HERS[0].rgb, 240))] * 25 + ANOTHER)
+    assert device.status.progress.hint is Hint.UNKNOWN_GROUND
     assert device.loop.finish().squamous_cells == seen
+
+
+def test_sweeping_a_slide_again_with_the_button_alone_uses_up_no_label(device):
+    first, second = codes.new_labels(device.store, 2)
+    for glass in (HERS, HERS[::-1], ANOTHER):
+        device.loop.press()
+        device.show(glass)
+        device.loop.press()
+    assert [s.code for s in slides.select(device.store, "ORDER BY seq")] == [first, first, second]
+
+
+def test_slide_that_is_started_while_the_last_still_lies_there_takes_none_of_it(device):
+    first, second = codes.new_labels(device.store, 2)
+    device.screen(first)
+    device.loop.press()
+    device.show(HERS[-1:] * 5)
+    device.wait(3)
+    device.show(ANOTHER[:1] * 25 + ANOTHER)
+    finished = device.loop.finish()
+    assert finished.code == second and "unrecognised" not in finished.reasons
+    alone = device.screen("C-3", seed=1).squamous_cells
+    assert finished.squamous_cells == pytest.approx(alone, rel=0.05)
 
 
 @pytest.mark.parametrize("pause", BREAKS)
@@ -106,10 +143,11 @@ def test_slide_goes_on_when_its_code_is_given_again(device, tmp_path):
 
 
 def test_slide_that_lay_in_view_during_the_pause_can_still_be_swapped_safely(device):
-    seen = half_swept(device)
+    half_swept(device)
     device.wait(121)
     device.show(HERS[14:15] * 10)
     assert device.status.state is State.SCREENING
+    seen = device.cells
     device.wait(3)  # changing the slide takes this long at least
     device.show(ANOTHER)
     assert device.loop.finish().squamous_cells == seen
@@ -130,12 +168,24 @@ def test_slide_is_not_continued_under_another_calibration(device, tmp_path):
     assert finished.squamous_cells == seen
 
 
-def test_slide_whose_views_are_damaged_ends_as_interrupted(device, tmp_path):
-    half_swept(device)
+@pytest.mark.parametrize("number", [1, 2, 4])
+def test_one_damaged_record_costs_an_open_slide_none_of_its_others(device, tmp_path, number):
+    seen = half_swept(device)
     device.loop.close()
-    device.store.query("UPDATE views SET content = x'00' WHERE number = 2")
+    device.store.query("UPDATE views SET content = x'00' WHERE number = ?", [number])
     finished = Device(tmp_path).status.finished
     assert (finished.outcome, "interrupted" in finished.reasons) == ("review", True)
+    assert finished.squamous_cells > 0.8 * seen and device.result(finished).gallery[0].flagged
+
+
+def test_slide_that_release_0_1_0_left_open_ends_as_interrupted_with_its_findings(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("open-slide-0.1.0.zip"), tmp_path)
+    device = Device(tmp_path, calibrated=False)
+    result = device.result(device.status.finished)
+    assert (device.status.finished.code, device.status.state) == ("K-2", State.READY)
+    assert result.outcome == "review" and "interrupted" in result.reasons
+    assert result.squamous_cells == pytest.approx(28, rel=0.05)
+    assert result.flagged_cells == 2 and all(one.jpeg for one in result.gallery)
 
 
 def test_repeated_code_is_questioned_and_a_second_scan_confirms_it(device):
@@ -155,11 +205,11 @@ def test_second_scan_never_hides_an_earlier_review(device):
     assert slides.with_code(device.store, "A-1") == [first, second]
 
 
-def test_photo_that_waited_for_a_paused_slide_does_not_join_the_next(device):
+def test_photo_that_waited_for_a_paused_slide_is_named_there_and_does_not_join_the_next(device):
     device.loop.start("A-1")
     device.wait(121)
     device.show([replace(HERS[0], origin=Origin.PHOTO)])
-    device.loop.finish()
+    assert "photos_waiting" in device.loop.finish().reasons
     device.loop.start("B-2")
     device.wait(2)
     assert device.loop.finish().squamous_cells == 0

@@ -6,13 +6,14 @@ from pathlib import Path
 
 UNKNOWN_TYPE = "papscreen cannot screen this type of file; convert it, or move it out of the folder"
 
-_IMAGES = {".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_IMAGES = {".bmp", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 # Pictures that cannot be read are found too, so that they are named and not passed over.
-_FOREIGN = {".avif", ".gif", ".heic", ".heif", ".jp2"}
+_FOREIGN = {".avif", ".gif", ".jp2"}
 _TEXT = {".csv", ".htm", ".html", ".json", ".geojson", ".log", ".md", ".toml", ".tsv", ".txt"}
 _TEXT |= {".doc", ".docx", ".ods", ".odt", ".rtf", ".xls", ".xlsx", ".xml", ".yaml", ".yml"}
 _SIDECARS = {".aae", ".cfg", ".ini", ".lnk", ".md5", ".sha256", ".thm", ".url", ".view", ".xmp"}
 _NO_PICTURES = {"ehthumbs.db", "license", "readme", "result.bin", "sha256sums", "thumbs.db"}
+_NO_PICTURES |= {"dicomdir"}
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _OWN_SCAN = "scan.json"  # marks the tiles that an earlier run wrote
 
@@ -35,17 +36,24 @@ def find_inputs(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS)
-        found += filter(_may_show_the_slide, (Path(parent, name) for name in files))
-    return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
+        folders[:] = sorted(filter(is_users_folder, folders))
+        # A MIRAX file keeps its pixels, and its label, in a folder of the same name.
+        parts = {Path(name).stem for name in files if name.lower().endswith(".mrxs")}
+        folders[:] = [name for name in folders if name not in parts]
+        found += filter(may_show_the_slide, (Path(parent, name) for name in files))
+    return sorted(found, key=lambda path: ([natural(part) for part in path.parts], path))
 
 
-def _may_show_the_slide(path: Path) -> bool:
+def is_users_folder(name: str) -> bool:
+    return name[0] != "." and name not in _SYSTEM_FOLDERS
+
+
+def may_show_the_slide(path: Path) -> bool:
     name, suffix = path.name.lower(), path.suffix.lower()
     return not (name[0] == "." or name in _NO_PICTURES or suffix in _TEXT or suffix in _SIDECARS)
 
 
-def _natural(name: str) -> list[int | str]:
+def natural(name: str) -> list[int | str]:
     parts = re.split(r"([0-9]+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 

@@ -2,95 +2,78 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import cv2
 import numpy as np
-from PIL import (
-    ExifTags,
-    Image,
-    ImageOps,
-    JpegImagePlugin,
-    PngImagePlugin,
-    TiffImagePlugin,
-    UnidentifiedImageError,
-)
+from pi_heif import register_heif_opener
+from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from calibration.arrays import Pixels
+from edge_app.capture.colour import as_srgb, eight_bits, in_srgb
 from edge_app.capture.folders import find_images as find_images
+from edge_app.capture.framing import framed
 from edge_app.capture.source import Frame, Origin
+from edge_app.capture.stated_scale import UM_PER_INCH, OblongPixelsError, believed
+from edge_app.capture.tiff import Tiff, TiffPicture, is_tiff
 from edge_app.errors import ImageError
 
 MAX_PIXELS = 60_000_000
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-_STRIP_PIXELS = 200_000
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "HEIF")
 _END_OF_JPEG = b"\xff\xd9"
 _TAIL_BYTES = 65_536  # cameras pad a whole file by less
 
 # Pillow warns of what `MAX_PIXELS` and `ImageError` already deal with.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+register_heif_opener()
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """One picture of a file. The planes of a focus stack are one page, if the file says so."""
+
     number: int
     pixels: int
+    read: Callable[[], Pixels]
+    """Raises `ImageError`, whose message leaves the file out."""
+    um_per_px: float | None = None
+    """As the file states it."""
 
     def named(self, file: str, among: Sequence["Page"]) -> str:
         return f"{file}#page={self.number + 1}" if len(among) > 1 else file
+
+    def photo(self, name: str) -> Frame:
+        return framed(Frame(self.read(), Origin.PHOTO, name))
 
 
 def pages(path: Path) -> list[Page]:
     """The pictures in a file, from its headers alone. Only a TIFF can hold several.
 
-    Where the headers are damaged, the list ends with a page that `read_image` refuses.
+    Where the headers are damaged, the list ends with a page that cannot be read.
     """
     found: list[Page] = []
-    number = 0
     try:
-        with _opened(path) as image:
-            found.append(Page(0, image.width * image.height))
-            while isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
-                number += 1
-                image.seek(number)
-                is_preview = image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
-                if not is_preview:
-                    found.append(Page(number, image.width * image.height))
-    except ImageError:
-        found.append(Page(number, 0))
+        with decoding():
+            if not path.is_file() or not path.stat().st_size:
+                raise ImageError("the file is empty" if path.is_file() else "no such file")
+            for pixels, read, um_per_px in _headers(path):
+                found.append(Page(len(found), pixels, partial(_read, read, pixels), um_per_px))
+    except ImageError as error:
+        found.append(Page(len(found), 0, partial(_refuse, str(error))))
     return found
 
 
 def read_image(path: Path, page: int = 0) -> Pixels:
-    """An upright uint8 RGB image. What is transparent becomes white, like bare glass."""
-    with _opened(path) as image:
-        if page:
-            image.seek(page)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        if _is_deep(image):
-            return _read_deep(path, image, page)
-        image.load()
-        if isinstance(image, JpegImagePlugin.JpegImageFile) and _is_filled_up(path, image):
-            raise ValueError("its end is missing")
-        ImageOps.exif_transpose(image, in_place=True)
-        rgb = np.empty((image.height, image.width, 3), np.uint8)
-        rows = max(_STRIP_PIXELS // image.width, 1)  # converting in one piece would copy it thrice
-        for top in range(0, image.height, rows):
-            strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-            rgb[top : top + rows] = np.asarray(_on_white(strip))
-        return rgb
-
-
-def read_photo(path: Path, page: Page, name: str) -> Frame:
-    """Unlike `read_image`, it leaves the file out of an error's message."""
+    """An upright uint8 image in sRGB. What is transparent becomes white, like bare glass."""
     try:
-        return Frame(read_image(path, page.number), Origin.PHOTO, name)
+        return pages(path)[page].read()
     except ImageError as error:
-        raise ImageError(str(error).removeprefix(f"{printable(path)}: ")) from error
+        raise ImageError(f"{printable(path)}: {error}") from error
 
 
 def printable(name: str | Path) -> str:
@@ -99,24 +82,68 @@ def printable(name: str | Path) -> str:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    name = printable(path)
+def decoding() -> Iterator[None]:
+    """Turns whatever a decoder raises into an `ImageError` that names the cause."""
     try:
-        if not path.is_file() or not path.stat().st_size:
-            raise ImageError(f"{name}: {'the file is empty' if path.is_file() else 'no such file'}")
-        with Image.open(path, formats=_FORMATS) as image:
-            yield image
+        yield
     except ImageError:
         raise
+    except OblongPixelsError as error:
+        raise ImageError(str(error)) from error
     except Image.DecompressionBombError as error:
         limit = MAX_PIXELS // 10**6
-        raise ImageError(f"{name}: more than {limit} megapixels; split it into parts") from error
+        raise ImageError(f"more than {limit} megapixels; split it, or save it as TIFF") from error
     except UnidentifiedImageError as error:
-        raise ImageError(f"{name}: not a readable JPEG, PNG, TIFF, BMP or WebP image") from error
+        raise ImageError("not a readable JPEG, PNG, TIFF, BMP, WebP or HEIC image") from error
     except MemoryError as error:
-        raise ImageError(f"{name}: too large for the memory; split it into parts") from error
-    except Exception as error:  # Pillow's decoders raise almost anything on damaged bytes
-        raise ImageError(f"{name}: it cannot be read whole ({error}); copy it again") from error
+        raise ImageError("too large for the memory; split it into parts") from error
+    except Exception as error:  # decoders raise almost anything on damaged bytes
+        cause = " ".join(str(error).split())
+        raise ImageError(f"it cannot be read whole ({cause}); copy it again") from error
+
+
+def _headers(path: Path) -> Iterator[tuple[int, Callable[[], Pixels], float | None]]:
+    if is_tiff(path):
+        tiff = Tiff(path)
+        pictures: Iterable[TiffPicture] = tiff.single_pages()
+        is_whole = False
+        with suppress(Exception):  # damage, which is reported after the pages that it left
+            pictures, is_whole = tiff.pictures(), not tiff.is_cut_short()
+        yield from ((one.pixels, partial(_read_tiff, one), one.um_per_px) for one in pictures)
+        if not (is_whole and pictures):
+            raise ValueError("its end is missing")
+        return
+    with Image.open(path, formats=_FORMATS) as image:
+        sizes = (UM_PER_INCH / dots if dots else 0 for dots in image.info.get("dpi", (0, 0)))
+        yield image.width * image.height, partial(_read_other, path), believed(*map(float, sizes))
+
+
+def _read(read: Callable[[], Pixels], pixels: int) -> Pixels:
+    with decoding():
+        if pixels > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        return read()
+
+
+def _refuse(why: str) -> NoReturn:
+    raise ImageError(why)
+
+
+def _read_tiff(picture: TiffPicture) -> Pixels:
+    return picture.levels[0].whole()
+
+
+def _read_other(path: Path) -> Pixels:
+    with Image.open(path, formats=_FORMATS) as image:
+        profile = image.info.get("icc_profile")
+        if isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0][3]):
+            image.verify()
+            return in_srgb(_read_deep_png(path), profile)
+        image.load()
+        if isinstance(image, JpegImagePlugin.JpegImageFile) and _is_filled_up(path, image):
+            raise ValueError("its end is missing")
+        ImageOps.exif_transpose(image, in_place=True)
+        return as_srgb(image, profile)
 
 
 def _is_filled_up(path: Path, jpeg: Image.Image) -> bool:
@@ -132,31 +159,9 @@ def _is_filled_up(path: Path, jpeg: Image.Image) -> bool:
     return bool(last and not first)
 
 
-def _on_white(image: Image.Image) -> Image.Image:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _is_deep(image: Image.Image) -> bool:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ())
-    return isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0][3])
-
-
-def _read_deep(path: Path, image: Image.Image, page: int) -> Pixels:
+def _read_deep_png(path: Path) -> Pixels:
     """Pillow keeps only the high byte, which loses a camera's 12 bits stored in 16."""
-    if image.format == "PNG":
-        image.verify()
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
-    data = np.memmap(path, np.uint8, "r")
-    whole, decoded = cv2.imdecodemulti(data, flags, range=(page, page + 1))
-    del data
-    if not whole:
+    deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if deep is None:
         raise ValueError("its pixels are damaged")
-    deep: Pixels = decoded[0]
-    brightest = np.quantile(deep[::7, ::7], 0.99)  # not the maximum, which a hot pixel may set
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
-    deep >>= bits - 8
-    shallow = np.minimum(deep, 255, out=deep).astype(np.uint8)
-    return np.asarray(cv2.cvtColor(shallow, cv2.COLOR_BGR2RGB, dst=shallow))
+    return np.asarray(cv2.cvtColor(eight_bits(deep), cv2.COLOR_BGR2RGB))

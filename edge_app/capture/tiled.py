@@ -1,108 +1,141 @@
-"""Reads a tiled OME-TIFF, as `papscreen convert` writes it, a field at a time and at any size."""
+"""Cuts a scanned region into fields, and tells from a coarse level which are bare glass."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+import math
+from typing import NamedTuple
 
+import cv2
 import numpy as np
-import tifffile
 
 from calibration.arrays import Mask, Pixels
+from edge_app.capture.images import decoding
+from edge_app.capture.scanners import Level, Region
 from edge_app.capture.source import Frame, Origin, Position
-from edge_app.errors import ImageError
-
-SYNTHETIC = "A synthetic slide."
-"""The description of a picture that a program drew."""
+from edge_app.capture.tiff import Box
 
 FIELD_PX = 2048
 _OVERLAP_UM = 80.0  # so that every cell is whole in one field
-_UM_PER_UNIT = {"nm": 1e-3, "µm": 1.0, "mm": 1e3}
-_MAX_TILE_PX = 4096
+_DETAILED_PIXELS = 100_000_000  # a smaller region keeps all of its detail
+_ENOUGH_UM = 0.68  # per pixel: the networks work at 0.62
+_SURVEY_UM = 4.2  # a lone nucleus still fills a pixel
+_MIN_STAIN = 0.1  # of the light; a lone nucleus takes half of it, and JPEG's noise a fiftieth
+_MIN_GLASS = 150
+_RIM_UM = 100.0
+_MAX_OPEN_RIM = 0.15  # a round deposit touches the box around it along a tenth of the way
 _FILL_PX = 32
 
 
-@dataclass(frozen=True)
-class TiledPicture:
-    path: Path
-    width: int
-    height: int
-    um_per_px: float | None
-    """As the file states it."""
-    synthetic: bool
+class Reading(NamedTuple):
+    level: Level
+    halvings: int
+    shrink: float
+    """Against the finest level."""
 
-    @classmethod
-    def of(cls, path: Path) -> Self | None:
-        """`None` for any other file, and for one that is damaged."""
-        if path.suffix.lower() not in (".tif", ".tiff"):
-            return None
-        try:
-            with tifffile.TiffFile(path) as tiff:
-                page, description = tiff.pages.first, tiff.ome_metadata
-                is_one = description and [series.axes for series in tiff.series] == ["YXS"]
-                is_rgb = page.dtype == np.uint8 and page.samplesperpixel == 3
-                if not (description and is_one and is_rgb and page.tile):
-                    return None
-                if max(page.tile) > _MAX_TILE_PX:
-                    return None
-                image = tifffile.xml2dict(description)["OME"]["Image"]
-                unit = _UM_PER_UNIT.get(image["Pixels"].get("PhysicalSizeXUnit", "µm"), 0)
-                scale = unit * float(image["Pixels"].get("PhysicalSizeX", 0))
-                synthetic = image.get("Description") == SYNTHETIC
-                return cls(path, page.imagewidth, page.imagelength, scale or None, synthetic)
-        except Exception:  # noqa: BLE001 - the reader of plain pictures then says what is wrong
-            return None
 
-    def corners(self) -> list[tuple[int, int]]:
-        """The top left pixel of each field. The last of a row or column takes what is left over."""
-        lefts, tops = (range(0, max(n - FIELD_PX // 4, 1), FIELD_PX) for n in self._size)
-        return [(left, top) for top in tops for left in lefts]
+def reading_of(region: Region, um_per_px: float) -> Reading:
+    """The coarsest way to read a region that loses nothing which the networks can see."""
+    finest = region.levels[0]
+    if math.prod(finest.size) <= _DETAILED_PIXELS:
+        return Reading(finest, 0, 1)
+    level, shrink = _coarsest(region, _ENOUGH_UM / um_per_px)
+    halvings = max(math.floor(math.log2(_ENOUGH_UM / um_per_px / shrink)), 0)
+    return Reading(level, halvings, shrink * 2**halvings)
 
-    def frame(self, corner: tuple[int, int], um_per_px: float, name: str) -> Frame:
-        overlap = min(round(_OVERLAP_UM / um_per_px), FIELD_PX // 4)
-        width, height = (
-            side - at if side - at <= 1.25 * FIELD_PX else FIELD_PX + overlap
-            for side, at in zip(self._size, corner, strict=True)
+
+class Tiling:
+    def __init__(self, region: Region, um_per_px: float, space: str, reduced: bool) -> None:
+        """`um_per_px` is that of the finest level, and `space` names the region in positions."""
+        self._region, self._space = region, space
+        self._level, self._halvings, self._shrink = (
+            reading_of(region, um_per_px) if reduced else Reading(region.levels[0], 0, 1)
         )
-        rgb = np.empty((height, width, 3), np.uint8)
-        try:
-            for x, y, tile in self._tiles(*corner, width, height):
-                part = tile[max(-y, 0) : height - y, max(-x, 0) : width - x]
-                rgb[max(y, 0) :, max(x, 0) :][: len(part), : part.shape[1]] = part
-        except Exception as error:  # decoders raise almost anything on damaged bytes
-            raise ImageError(f"{name}: it cannot be read whole ({error}); copy it again") from error
-        position = Position(str(self.path), corner[0] * um_per_px, corner[1] * um_per_px)
+        self.um_per_px = um_per_px * self._shrink
+        self.size = width, height = tuple(side >> self._halvings for side in self._level.size)
+        side = FIELD_PX >> max(self._halvings - 1, 0)  # what is read before halving stays bounded
+        overlap = min(round(_OVERLAP_UM / self.um_per_px), side // 4)
+        self.boxes: list[Box] = [
+            (left, top, across, down)
+            for top, down in _spans(height, side, overlap)
+            for left, across in _spans(width, side, overlap)
+        ]
+        level, shrink = _coarsest(region, _SURVEY_UM / um_per_px)
+        self._survey = level if shrink > self._shrink and len(self.boxes) > 1 else None
+        self._rim_px, self._open_rim_px = 0.0, 0.0
+
+    def name(self, file: str, box: Box) -> str:
+        """With the field's corner, in pixels of the finest level."""
+        left, top = (round(at * self._shrink) for at in box[:2])
+        return f"{file}#x={left}&y={top}" if len(self.boxes) > 1 else file
+
+    def position(self, box: Box) -> Position:
+        return Position(self._space, box[0] * self.um_per_px, box[1] * self.um_per_px)
+
+    def frame(self, box: Box, name: str) -> Frame:
+        left, top, width, height = (side << self._halvings for side in box)
+        with decoding():
+            rgb = self._level.read((left, top, width, height))
+        for _ in range(self._halvings):
+            rgb = cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA)
         return Frame(
             rgb,
             Origin.PHOTO,
             name,
-            synthetic=self.synthetic,
-            position=position,
-            visible=_photographed(rgb),
+            synthetic=self._region.synthetic,
+            position=self.position(box),
+            visible=_photographed(rgb) if self._region.is_stitched else None,
         )
 
-    @property
-    def _size(self) -> tuple[int, int]:
-        return self.width, self.height
+    def is_bare(self, box: Box) -> bool:
+        """Whether a field need not be screened. Ask once for each, and then `is_enclosed`."""
+        if len(self.boxes) == 1:
+            return False
+        level = self._survey or self._level
+        ratio = np.tile(np.divide(level.size, self.size), 2)
+        left, top, width, height = (np.array(box) * ratio).astype(int).clip((0, 0, 1, 1)).tolist()
+        with decoding():
+            rgb = level.read((left, top, width, height))
+        if self._region.is_stitched:
+            return not _photographed(rgb).any()
+        stained = _stained(rgb, self.um_per_px / ratio[0])
+        self._note_rim(box, stained)
+        return not stained.any()
 
-    def _tiles(
-        self, left: int, top: int, width: int, height: int
-    ) -> Iterator[tuple[int, int, Pixels]]:
-        with tifffile.TiffFile(self.path) as tiff:
-            page = tiff.pages.first
-            down, across = page.tilelength, page.tilewidth
-            rows = range(top // down, (top + height - 1) // down + 1)
-            columns = range(left // across, (left + width - 1) // across + 1)
-            for row, column in itertools.product(rows, columns):
-                index = row * -(-self.width // across) + column
-                tiff.filehandle.seek(page.dataoffsets[index])
-                data = tiff.filehandle.read(page.databytecounts[index])
-                if len(data) < page.databytecounts[index]:
-                    raise ValueError("its end is missing")
-                tile = page.decode(data or None, index, jpegtables=page.jpegtables)[0]
-                pixels = np.full((down, across, 3), 255, np.uint8) if tile is None else tile[0]
-                yield column * across - left, row * down - top, pixels
+    @property
+    def is_enclosed(self) -> bool:
+        """Whether the region's edge is bare nearly all round, so that it holds a whole deposit."""
+        return self._open_rim_px < _MAX_OPEN_RIM * self._rim_px
+
+    def _note_rim(self, box: Box, stained: Mask) -> None:
+        left, top, width, height = box
+        steps = [max(round(side * self.um_per_px / _RIM_UM), 1) for side in (width, height)]
+        blocks = cv2.resize(stained.astype(np.float32), steps, interpolation=cv2.INTER_AREA) > 0
+        for is_edge, side, length in (
+            (left == 0, blocks[:, 0], height),
+            (top == 0, blocks[0], width),
+            (left + width == self.size[0], blocks[:, -1], height),
+            (top + height == self.size[1], blocks[-1], width),
+        ):
+            self._rim_px += is_edge * length
+            self._open_rim_px += is_edge * length * side.mean()
+
+
+def _coarsest(region: Region, most: float) -> tuple[Level, float]:
+    """The smallest level that is at most so many times smaller than the finest, and its factor."""
+    shrinks = ((level, region.levels[0].size[0] / level.size[0]) for level in region.levels)
+    level, shrink = max((one for one in shrinks if one[1] <= max(most, 1)), key=lambda one: one[1])
+    return level, round(shrink) if abs(shrink - round(shrink)) < 0.002 * shrink else shrink
+
+
+def _spans(length: int, side: int, overlap: int) -> list[tuple[int, int]]:
+    """Starts and lengths. The last takes what is left over."""
+    starts = range(0, max(length - side // 4, 1), side)
+    return [(at, length - at if at == starts[-1] else side + overlap) for at in starts]
+
+
+def _stained(rgb: Pixels, um_per_px: float) -> Mask:
+    step = max(int(_SURVEY_UM / um_per_px / 2), 1)
+    small = cv2.blur(np.ascontiguousarray(rgb[::step, ::step]), (2, 2)) if step > 1 else rgb
+    glass = np.percentile(small[::8, ::8], 90, axis=(0, 1)).clip(_MIN_GLASS)
+    return np.asarray(cv2.inRange(small, (1 - _MIN_STAIN) * glass, np.full(3, 255.0)) == 0)
 
 
 def _photographed(rgb: Pixels) -> Mask:

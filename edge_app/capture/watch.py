@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_app.capture.folders import UNKNOWN_TYPE, find_inputs, is_image
-from edge_app.capture.images import Page, pages, printable, read_photo
+from edge_app.capture.images import Page, pages, printable
 from edge_app.capture.source import CameraError, Frame, PhotoError
 from edge_app.errors import ImageError
 from edge_app.messages import _
@@ -58,9 +58,9 @@ class WatchedFolder:
             self._open(*self._files.popleft())
         if not self._pages:
             return None
-        receipt, path, page, name = self._pages.popleft()
+        receipt, _path, page, name = self._pages.popleft()
         try:
-            return replace(read_photo(path, page, name), time_s=time.monotonic(), receipt=receipt)
+            return replace(page.photo(name), time_s=time.monotonic(), receipt=receipt)
         except ImageError as error:
             raise PhotoError(str(error), name, receipt) from error
 

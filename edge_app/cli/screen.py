@@ -1,101 +1,48 @@
 """`papscreen screen` and `papscreen demo`."""
 
-import os
 import signal
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge_app.cli.options import SCALE, Number
-from edge_app.errors import InputError
+from edge_app.cli.screening_options import bundle_option, chosen_options, screening_options
 
 if TYPE_CHECKING:
     from edge_app.slide.result import SlideResult
 
-_MAX_THREADS = 4  # each holds its own copy of the networks
 _NAMED = 20
-_RESULT_MB = 300  # the scan leaves this much room for the report and tables of a whole smear
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go"
 _INTERRUPTED = 128 + signal.SIGINT
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
-bundle_option = click.option("--bundle", help="A bundle's folder, zip or shipped name.")
-
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--um-per-px", type=SCALE, help="The size of a pixel on the slide. A tiled OME-TIFF states it."
-)
 @click.option("--out", type=_FOLDER, required=True, help="The folder for the report and tables.")
-@bundle_option
-@click.option(
-    "--prep",
-    type=click.Choice(["conventional", "liquid"], case_sensitive=False),
-    default="conventional",
-    show_default=True,
-)
-@click.option(
-    "--deposit-mm2",
-    type=Number(10, 2000, example=133),
-    help="The deposit's area. Default: what bare glass bounds, else 1,000 (smear) or 314 (liquid).",
-)
-@click.option(
-    "--label-side",
-    type=click.Choice(["left", "right", "top", "bottom"], case_sensitive=False),
-    help="The side of the pictures towards which the slide's label lies.",
-)
-def screen(
-    paths: tuple[Path, ...],
-    um_per_px: float | None,
-    out: Path,
-    bundle: str | None,
-    prep: str,
-    deposit_mm2: float | None,
-    label_side: str | None,
-) -> None:
-    """Screen one slide from images, folders or a video.
+@screening_options
+def screen(paths: tuple[Path, ...], out: Path, **typed: Any) -> None:
+    """Screen one slide from images, folders, a video or a scanner's file.
 
     Writes report.html, cells.csv, result.json and the scan. Ctrl-C writes what was seen so far.
     """
-    from edge_app.capture.calibrating import checked_profile
     from edge_app.capture.images import printable
-    from edge_app.scan.layout import Side
-    from edge_app.scan.recording import Recorder
-    from edge_app.screener import Screener
-    from edge_app.slide.result import Preparation
-    from edge_app.sweep.files import add_files, gather, scale_of
-    from edge_app.sweep.sweep import Sweep
+    from edge_app.sweep.files import gather_one_slide
+    from edge_app.sweep.from_files import FileScreening
 
-    files = gather(paths)
-    profile = checked_profile(um_per_px=scale_of(files, um_per_px))
-    pictures = sum(len(file.tiled.corners()) if file.tiled else 1 for file in files)
-    threads = min(os.cpu_count() or 1, _MAX_THREADS, pictures)
-    screeners = [Screener.load(bundle) for _ in range(threads)]
-    out.mkdir(parents=True, exist_ok=True)
-    sweep = Sweep(
-        screeners[0],
-        profile,
-        Preparation(prep),
-        deposit_mm2,
-        more_screeners=screeners[1:],
-        recorder=Recorder(out, _RESULT_MB, fresh=True),
-        label_side=Side(label_side) if label_side else None,
-    )
-    interrupted = _follow(add_files(sweep, files), len(files))
-    result = sweep.finish(interrupted)
+    screening = FileScreening(gather_one_slide(paths), chosen_options(**typed), out)
+    interrupted = _follow(screening.steps(), screening.total)
+    result = screening.finish(interrupted)
 
     unreadable = [field for field in result.fields if not field.width_px]
-    if len(unreadable) == len(result.fields) and not interrupted:
-        first = f"{unreadable[0].source}: {unreadable[0].reason}"
-        raise InputError(first if len(unreadable) == 1 else f"no file can be used; {first}")
     for field in unreadable[:_NAMED]:
         click.echo(f"Not screened: {field.source}: {field.reason}", err=True)
     if len(unreadable) > _NAMED:
         click.echo(f"The report names {len(unreadable) - _NAMED:,} more.", err=True)
+    if screening.remark:
+        click.echo(screening.remark, err=True)
     title = printable(paths[0].resolve().name)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
     _write(result, title + more, out)

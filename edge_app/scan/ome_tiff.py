@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 
 from edge_app.atomic import replacing
-from edge_app.capture.tiled import SYNTHETIC
+from edge_app.capture.scanners import SYNTHETIC
 from edge_app.scan.tiles import TILE_PX, Scan, bare_glass
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from calibration.arrays import Floats
+from edge_app.capture.source import Position
 from edge_app.field import BETHESDA
 from edge_app.inference.manifest import Screening
 from edge_app.scan.layout import Side
@@ -19,7 +20,7 @@ from edge_app.slide.result import FieldRecord, Preparation, Reason, SlideResult,
 from edge_app.slide.scale_check import ScaleCheck
 from edge_app.slide.sightings import Sightings
 from edge_app.slide.slide_map import Links, MappedView, Place, SlideMap
-from edge_app.slide.squares import SQUARE_MM2, Square, without_rim
+from edge_app.slide.squares import SQUARE_MM2, Square, stretch, without_rim
 from edge_app.slide.unexamined import Gap, open_patches
 from edge_app.slide.view import Anchor, Kind, Skip, View
 from edge_app.tracking.landmarks import Landmarks
@@ -101,6 +102,13 @@ class Slide:
         self._fields.append((record, anchor))
         kept = view.model_copy(update={"pictures": pictures.taken})
         return Added(field, kept, anchor, self.place_of(field), is_new)
+
+    def add_bare_glass(self, corner: Position, size_um: tuple[float, float]) -> None:
+        """Glass that is known to be bare, beside views of the same space. It bounds the deposit."""
+        if origin := self._origins.get(corner.space):
+            island, pose = self.map.place(origin.moved(np.array(corner[1:])))
+            squares = stretch(np.full((1, 1), Square.BARE), size_um)
+            self.map.counts += island.coverage.paint(pose, squares)
 
     def place_of(self, field: int) -> Place | None:
         anchor = self._fields[field][1]

@@ -9,7 +9,7 @@ import numpy as np
 from calibration.arrays import Floats
 from calibration.flat import FlatField
 from calibration.profile import Profile
-from edge_app.capture.source import Frame, Origin
+from edge_app.capture.source import Frame, Origin, Position
 from edge_app.errors import ImageError
 from edge_app.field import Rejection
 from edge_app.scan.layout import Side
@@ -97,6 +97,12 @@ class Sweep:
         """Names an input that gave no frame. The slide can then not be clear."""
         self._queue.collect(wait=True)
         self._intake.name(left_out(name, why, message, receipt))
+
+    def add_bare_glass(self, areas: Iterable[tuple[Position, tuple[float, float]]]) -> None:
+        """For the fields of a scanner's file that were skipped: each corner, and its size in µm."""
+        self._queue.collect(wait=True)
+        for corner, size_um in areas:
+            self.slide.add_bare_glass(corner, size_um)
 
     def cut(self) -> None:
         """Analyses what is pending. The next frame will not be taken to follow on."""

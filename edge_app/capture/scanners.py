@@ -1,0 +1,160 @@
+"""Opens a scanner's file as regions that can be read a part at a time.
+
+Makers' own formats are read by OpenSlide, and other TIFF files by tifffile. The pictures of the
+slide's label and of the whole glass are never read.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import openslide
+
+from calibration.arrays import Pixels
+from edge_app.capture.colour import in_srgb
+from edge_app.capture.images import MAX_PIXELS, decoding
+from edge_app.capture.stated_scale import believed
+from edge_app.capture.tiff import Box, Tiff, TiffPicture, is_tiff
+
+SYNTHETIC = "A synthetic slide."
+"""The description of a picture that a program drew."""
+
+DICOM = {".dcm", ".dicom"}
+_MAKERS = {".bif", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu", *DICOM}
+_TIFF = {".btf", ".tf8", ".tif", ".tiff"}
+_GLANCE_PX = 512
+_LARGEST_FIELD = 16_000_000  # a tiled picture of more pixels is no camera's
+
+
+class Level(NamedTuple):
+    size: tuple[int, int]
+    read: Callable[[Box], Pixels]
+    """In sRGB. What the scanner left out as empty is bare glass."""
+
+
+@dataclass(frozen=True)
+class Region:
+    levels: tuple[Level, ...]
+    """The finest first."""
+    um_per_px: float | None
+    """Of the finest, as the file states it."""
+    is_stitched: bool = False
+    """It is papscreen's own scan, in which plain grey stands for ground that was never seen."""
+    synthetic: bool = False
+
+
+def is_scanner_file(path: Path) -> bool:
+    """Also true of one that is damaged, if its name tells."""
+    if path.suffix.lower() not in _TIFF:
+        return path.suffix.lower() in _MAKERS or (not path.suffix and _maker(path) is not None)
+    try:
+        pictures = Tiff(path).pictures() if is_tiff(path) else []
+    except Exception:  # noqa: BLE001 - the reader of plain pictures then says what is wrong
+        return False
+    return any(map(_is_whole_slide, pictures))
+
+
+def regions(path: Path) -> list[Region]:
+    """Raises `ImageError`, whose message leaves the file out."""
+    with decoding():
+        maker = _maker(path)
+        if maker and not (maker in ("aperio", "hamamatsu") and _has_planes(path)):
+            return [_by_openslide(path)]
+        if not is_tiff(path):
+            raise ValueError("OpenSlide does not know it, or its other files are missing")
+        return _by_tifffile(path, _by_openslide(path).um_per_px if maker else None)
+
+
+def series_of(dicom: Path) -> object:
+    """The same for all files of one DICOM slide, of which any opens the whole."""
+    try:
+        with openslide.OpenSlide(dicom) as slide:
+            return dicom.parent, slide.properties["dicom.SeriesInstanceUID"]
+    except (openslide.OpenSlideError, KeyError):
+        return dicom
+
+
+def _maker(path: Path) -> str | None:
+    vendor = openslide.OpenSlide.detect_format(path)
+    return None if vendor == "generic-tiff" else vendor
+
+
+def _has_planes(path: Path) -> bool:
+    """OpenSlide would show only one of them."""
+    return is_tiff(path) and len(Tiff(path).pictures()[0].levels[0].planes) > 1
+
+
+def _is_whole_slide(picture: TiffPicture) -> bool:
+    page = picture.levels[0].page
+    is_large = len(picture.levels) > 1 or picture.pixels > _LARGEST_FIELD
+    return picture.pixels > MAX_PIXELS or (page.is_tiled and (is_large or _is_stitched(picture)))
+
+
+def _is_stitched(picture: TiffPicture) -> bool:
+    return picture.levels[0].page.software == "papscreen"
+
+
+def _by_tifffile(path: Path, um_per_px: float | None) -> list[Region]:
+    """A small picture of another scale is a label or an overview that the file does not name."""
+    tiff = Tiff(path)
+    pictures = tiff.pictures()
+    if tiff.is_cut_short():
+        raise ValueError("its end is missing")
+    main = max(pictures, key=lambda picture: picture.pixels)
+    return [
+        Region(
+            tuple(Level(level.size, level.read) for level in picture.levels),
+            um_per_px or picture.um_per_px,
+            _is_stitched(picture),
+            picture.ome.get("Description") == SYNTHETIC,
+        )
+        for picture in pictures
+        if picture.pixels >= min(main.pixels, _LARGEST_FIELD)
+        or (main.um_per_px and picture.ome and picture.um_per_px == main.um_per_px)
+    ]
+
+
+def _by_openslide(path: Path) -> Region:
+    slide = openslide.OpenSlide(path)
+
+    def stated(name: str, default: float = 0) -> float:
+        return float(slide.properties.get(f"openslide.{name}", default))
+
+    corner = stated("bounds-x"), stated("bounds-y")
+    size = stated("bounds-width", slide.dimensions[0]), stated("bounds-height", slide.dimensions[1])
+    profile = slide.color_profile.tobytes() if slide.color_profile else None
+    is_ycbcr = slide.properties["openslide.vendor"] == "dicom" and _is_ycbcr(slide)
+
+    def read(level: int, box: Box) -> Pixels:
+        shrink = slide.level_downsamples[level]
+        left, top = (round(start + at * shrink) for start, at in zip(corner, box, strict=False))
+        rgba = np.asarray(slide.read_region((left, top), level, box[2:]))
+        rgb, empty = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.extractChannel(rgba, 3) < 255
+        if is_ycbcr:
+            rgb = cv2.cvtColor(rgb.take((0, 2, 1), axis=2), cv2.COLOR_YCrCb2RGB)
+        if empty.any():
+            scanned = rgb[::8, ::8][~empty[::8, ::8]]
+            rgb[empty] = np.percentile(scanned, 97, axis=0) if len(scanned) else 255
+        return in_srgb(rgb, profile)
+
+    levels = (
+        Level((math.floor(size[0] / shrink), math.floor(size[1] / shrink)), partial(read, level))
+        for level, shrink in enumerate(slide.level_downsamples)
+    )
+    usable = tuple(level for level in levels if min(level.size))
+    return Region(usable, believed(stated("mpp-x"), stated("mpp-y")))
+
+
+def _is_ycbcr(slide: openslide.OpenSlide) -> bool:
+    """Some converters to DICOM call JPEG's own colours RGB. Glass is then 240, 128, 128."""
+    level = slide.get_best_level_for_downsample(max(slide.dimensions) / _GLANCE_PX)
+    size = np.minimum(slide.level_dimensions[level], 2 * _GLANCE_PX).tolist()
+    pixels = np.asarray(slide.read_region((0, 0), level, size)).reshape(-1, 4)
+    brightest = pixels[pixels[:, 0] >= np.percentile(pixels[:, 0], 98)]
+    luma, *chroma = np.median(brightest[:, :3], axis=0)
+    return bool(luma > 170 and np.abs(np.subtract(chroma, 128)).max() < 16)

@@ -1,0 +1,101 @@
+"""Sets a sweep up for one slide's files, as `screen` and the laboratory's commands all do."""
+
+import os
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from calibration.profile import Profile
+from edge_app.capture.calibrating import checked_profile
+from edge_app.capture.images import pages
+from edge_app.errors import InputError
+from edge_app.scan.layout import Side
+from edge_app.scan.recording import Recorder
+from edge_app.screener import Screener
+from edge_app.slide.result import Outcome, Preparation, Reason, SlideResult
+from edge_app.sweep.files import File, Kind, NoScaleError, Scale, add_files, scale_of
+from edge_app.sweep.nuclear_scale import HOW_TO_MEASURE, doubted_scale, suggested_scale
+from edge_app.sweep.sweep import Sweep
+
+_MAX_THREADS = 8  # each holds its own copy of the networks, and a field
+_RESULT_MB = 300  # the scan leaves this much room for the report and tables of a whole smear
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Options:
+    bundle: str | None = None
+    um_per_px: float | None = None
+    profile: Profile | None = None
+    """A device's, in place of `um_per_px`: its empty view corrects the light as well."""
+    preparation: Preparation = Preparation.CONVENTIONAL
+    deposit_mm2: float | None = None
+    label_side: Side | None = None
+    threads: int = _MAX_THREADS
+
+    def sweep(self, screener: Screener, profile: Profile, folder: Path | None) -> Sweep:
+        """It keeps its views in `folder`, for the scan."""
+        threads = min(self.threads, cores(), _MAX_THREADS)
+        more = [Screener.load(self.bundle) for _ in range(threads - 1)]
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        return Sweep(
+            screener,
+            profile,
+            self.preparation,
+            self.deposit_mm2,
+            more_screeners=more,
+            recorder=Recorder(folder, _RESULT_MB, fresh=True) if folder else None,
+            label_side=self.label_side,
+        )
+
+
+class FileScreening:
+    """Run `steps`, or some of them, and then `finish`."""
+
+    def __init__(self, files: Sequence[File], options: Options, folder: Path) -> None:
+        self._files, self._scale = files, _scale(files, options)
+        self.total, self._is_typed = len(files), options.um_per_px is not None
+        self.remark = ""
+        """What the nuclei say against the scale, once the slide is finished."""
+        profile = options.profile or checked_profile(self._scale.of_fields)
+        if options.profile and any(file.kind is Kind.SCANNED for file in files):
+            raise InputError("a scanner's file needs no --profile")
+        if len(files) == 1 and files[0].kind is Kind.PHOTOS and len(pages(files[0].path)) == 1:
+            options = replace(options, threads=1)
+        self._screener = Screener.load(options.bundle)
+        self._sweep = options.sweep(self._screener, profile, folder)
+
+    def steps(self) -> Generator[float, None, None]:
+        return add_files(self._sweep, self._files, self._scale)
+
+    def finish(self, interrupted: bool = False) -> SlideResult:
+        result = self._sweep.finish(interrupted)
+        if interrupted:
+            return result
+        if not any(field.width_px for field in result.fields):
+            first = f"{result.fields[0].source}: {result.fields[0].reason}"
+            raise InputError(first if len(result.fields) == 1 else f"no file can be used; {first}")
+        is_open = self._is_typed or Reason.WRONG_SCALE in result.reasons
+        if not (is_open and (suggested := doubted_scale(result, self._files, self._screener))):
+            return result
+        self.remark = (
+            f"The nuclei suggest about {suggested:.2g} µm per pixel, and not "
+            f"{self._scale.of_files:g}. {HOW_TO_MEASURE}"
+        )
+        if result.outcome is Outcome.NO_SUSPICIOUS_CELLS:  # enlarged nuclei hide no lesion
+            return result
+        reasons = (one for one in Reason if one in (*result.reasons, Reason.WRONG_SCALE))
+        return result.model_copy(update={"reasons": tuple(reasons)})
+
+
+def _scale(files: Sequence[File], options: Options) -> Scale:
+    try:
+        return scale_of(files, options.profile.um_per_px if options.profile else options.um_per_px)
+    except NoScaleError as error:
+        suggested = suggested_scale(files, Screener.load(options.bundle))
+        hint = suggested and f"The nuclei suggest about {suggested:.2g}, which may be a third off. "
+        raise InputError(f"{error}: give --um-per-px. {hint or ''}{HOW_TO_MEASURE}") from error

@@ -18,6 +18,7 @@ from edge_app.capture.stated_scale import SAME_SCALE
 from edge_app.capture.tiff import Box
 from edge_app.capture.tiled import Tiling, reading_of
 from edge_app.errors import InputError
+from edge_app.slide.squares import SQUARE_UM
 from edge_app.slide.view import Skip
 from edge_app.sweep.photos import Photo, add_photos
 from edge_app.sweep.queue import Job
@@ -214,11 +215,12 @@ def _is_bare(tiling: Tiling, box: Box) -> bool:
 def _bare_glass(tiling: Tiling, bare: list[Box]) -> list[tuple[Position, tuple[float, float]]]:
     """Scanners cut close around a deposit, so the glass beyond an edge that is bare is bare too."""
     (width, height), rim = tiling.size, round(_BEYOND_UM / tiling.um_per_px)
-    sides = [(x, -rim, rim, height + 2 * rim) for x in (-rim, width)]
-    beyond = [*sides, *((0, y, width, rim) for y in (-rim, height))] if tiling.is_enclosed else []
+    out = rim - round(2 * SQUARE_UM / tiling.um_per_px)  # so that rounding leaves no gap
+    beyond = [(x, -out, rim, height + 2 * out) for x in (-out, width + out - rim)]
+    beyond += [(0, y, width, rim) for y in (-out, height + out - rim)]
     return [
         (tiling.position(box), (box[2] * tiling.um_per_px, box[3] * tiling.um_per_px))
-        for box in (*bare, *beyond)
+        for box in (*bare, *(beyond if tiling.is_enclosed else ()))
     ]
 
 

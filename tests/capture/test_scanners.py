@@ -85,7 +85,7 @@ def test_bare_glass_is_skipped_but_not_a_lone_nucleus(tmp_path, small_fields):
     assert sources == ["a.ome.tif#x=0&y=0", "a.ome.tif#x=1536&y=1536"]
 
 
-@pytest.mark.parametrize(("margin", "deposit_mm2"), [(100, 104.7), (0, 314)])
+@pytest.mark.parametrize(("margin", "deposit_mm2"), [(150, 104.7), (0, 314)])
 def test_deposit_ends_where_the_glass_is_bare_and_not_at_a_cut(
     tmp_path, small_fields, margin, deposit_mm2
 ):

@@ -28,14 +28,14 @@ def take_back(store: Store, root: Path, visit: Visit) -> list[str]:
     earlier, copies = [part for part in ours if part.devices[-1] != own], stick.read_stick(root)
     records = [*copies, *(record for part in earlier for record in part.slides)]
     new = set()
-    with store.transaction():
-        for record in sorted(records, key=lambda record: record.seq):
+    for record in sorted(records, key=lambda record: record.seq):
+        with store.transaction():  # one at a time, so that screening never waits long
             if held := slides.find(store, record.uuid):
                 _take_code(store, held, record)
             elif record.device in family and record.outcome:
                 slides.set_purged(store, slides.adopt(store, record).uuid, True)
                 new.add(record.uuid)
-        history.add(store, (event for part in earlier for event in part.events))
+    history.add(store, (event for part in earlier for event in part.events))
     visit.recovered += len(new)
     for copy in copies:
         _take_pictures(store, copy.uuid, stick.slide_folder(root, copy.uuid), copy.uuid in new)

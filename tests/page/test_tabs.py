@@ -20,6 +20,7 @@ from edge_app.slide.squares import Square
 from edge_app.store import clock, slides, sticks
 from tests.clinic import AWKWARD_CODES, CLEAR, review_of
 from tests.device import wait_until
+from tests.slides import micrometer
 
 
 class Camera:
@@ -135,6 +136,34 @@ def test_a_calibration_that_is_left_halfway_has_a_way_back(clinic, ready, operat
 def test_calibration_says_what_this_source_needs(clinic, operator, source, text):
     clinic.controls.settings = clinic.settings.model_copy(update={"source": source})
     assert text in operator.post("/setup/calibration/objective", data={"objective": "10x"}).text
+
+
+def test_a_watched_folder_is_calibrated_with_a_photo_at_each_step(clinic, operator, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    clinic.settings = clinic.settings.model_copy(update={"source": str(photos)})
+    form = {"objective": "20x"}
+    with clinic.running():
+        assert "Take a new photo" in operator.post("/setup/calibration/light", data=form).text
+        cv2.imwrite(str(photos / "glass.png"), Camera.rgb)
+        assert "Step 3 of 3" in operator.post("/setup/calibration/light", data=form).text
+        assert "Take a new photo" in operator.post("/setup/calibration/scale", data=form).text
+        cv2.imwrite(str(photos / "micrometer.png"), micrometer(0.4, 10))
+        assert "Calibration is done" in operator.post("/setup/calibration/scale", data=form).text
+    assert load_profile(clinic.store.folder).um_per_px == pytest.approx(0.4, rel=0.01)
+
+
+def test_the_simulator_never_says_that_it_was_calibrated(clinic, operator):
+    clinic.settings = clinic.settings.model_copy(update={"source": "simulated"})
+    with clinic.running():
+        form = {"objective": "20x", "um_per_px": "0.3"}
+        answer = operator.post("/setup/calibration/scale", data=form)
+    assert answer.status_code == 409 and "needs no calibration" in answer.text
+
+
+def test_a_calibration_that_is_simply_left_stops_no_screening(clinic, ready, operator):
+    operator.post("/setup/calibration/light", data={"objective": "20x"})
+    operator.post("/start", data={"code": "K-1"})
+    assert clinic.controls.status.slide.calibration.startswith("10x")
 
 
 def test_a_stick_is_not_safe_to_remove_while_it_has_the_wrong_code(clinic, operator, tmp_path):

@@ -40,7 +40,9 @@ def test_bundle_passes_its_self_test_and_finds_a_lesion(release):
 
 def test_old_stick_is_brought_up_to_date_by_its_device(release):
     root, device = release / "stick" / stick.ROOT, release / "device"
+    columns = (root / "register.csv").read_bytes().splitlines()[0]
     assert exchange(Store(device), load_settings(device), root) == []
+    assert (root / "register.csv").read_bytes().startswith(columns)
     (folder,) = root.glob("slides/*")
     assert files.is_whole(root) and files.is_whole(folder)
     assert json.loads((folder / "case.json").read_text())["final_result"] == "LSIL"

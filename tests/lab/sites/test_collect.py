@@ -1,5 +1,6 @@
 import csv
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -213,3 +214,11 @@ def test_a_folder_that_is_no_stick_or_no_collection_is_refused(lab, clinic, stic
     (out / "labels.csv").write_text("someone's work")
     assert "is not a collection" in lab("collect", stick, "--out", out, status=2).stderr
     assert (out / "labels.csv").read_text() == "someone's work"
+
+
+def test_a_stick_of_the_first_release_is_collected_with_its_final_result(lab, out, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[2] / "released/format-1.zip", tmp_path)
+    lab("collect", tmp_path / "stick", "--out", out)
+    (row,) = register(out)
+    assert (row["final_result"], row["next_step"]) == ("LSIL", "recall")
+    assert files.is_whole(layout.slide_folder(out, row["uuid"]))

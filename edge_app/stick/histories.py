@@ -11,6 +11,7 @@ from edge_app.cases.case import Case, gather
 from edge_app.cases.scan import Scan
 from edge_app.stick.layout import read_text, unreadable
 from edge_app.store.history import Event
+from edge_app.store.reviews import Review
 from edge_app.store.slides import SlideRecord
 
 HISTORY = "history"
@@ -49,8 +50,11 @@ def read_histories(root: Path) -> tuple[list[History], list[str]]:
     return found, problems
 
 
-def cases_in(scans: Iterable[Scan], histories: Sequence[History]) -> list[Case]:
+def cases_in(
+    records: Iterable[SlideRecord], reviews: Iterable[Review], histories: Sequence[History]
+) -> list[Case]:
     """One code on two devices may be two women, unless one device replaced the other."""
+    scans = _scans([*(r for part in histories for r in part.slides), *records], reviews)
     first_of = {device: part.devices[0] for part in histories for device in part.devices}
     own_scans, own_events, home = defaultdict(list), defaultdict(list), {}
     for scan in sorted(scans, key=lambda scan: scan.slide.seq):
@@ -61,3 +65,12 @@ def cases_in(scans: Iterable[Scan], histories: Sequence[History]) -> list[Case]:
             slide = next(iter(event.slides), "")
             own_events[home.get(slide, first_of[part.devices[0]])].append(event)
     return [case for first in own_scans for case in gather(own_scans[first], own_events[first])]
+
+
+def _scans(records: Iterable[SlideRecord], reviews: Iterable[Review]) -> list[Scan]:
+    """Each slide once, under its latest code, with the reviews that saw its result."""
+    latest = {record.uuid: record for record in sorted(records, key=lambda r: r.code_revision)}
+    said: dict[tuple[str, str | None], dict[str, Review]] = defaultdict(dict)
+    for review in reviews:
+        said[review.slide, review.result_sha256][review.identity] = review
+    return [Scan(r, tuple(said[r.uuid, r.result_sha256].values())) for r in latest.values()]

@@ -1,11 +1,9 @@
 """The top of a stick: the review page, the register, and the device's reviews and history."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_app.cases.case import load
-from edge_app.cases.scan import Scan
 from edge_app.cases.worklist import by_uuid
 from edge_app.reports.register import REGISTER, register_csv
 from edge_app.reports.review_file import read_all
@@ -16,7 +14,6 @@ from edge_app.stick.reviews import left_by_devices, left_by_reviewers, received_
 from edge_app.store import history, reviews, slides
 from edge_app.store.database import Store
 from edge_app.store.identity import identity, lineage
-from edge_app.store.reviews import Review
 from edge_app.store.slides import SlideRecord
 
 
@@ -39,13 +36,6 @@ def _listed(store: Store, root: Path, records: Sequence[SlideRecord]) -> list[Li
     cases = [load(store, code) for code in {slide.code for slide in own.values() if slide}]
     if others := [record for record in records if not own[record.uuid]]:
         received = read_all(left_by_devices(root))[0]
-        cases += cases_in(_scans(others, received), read_histories(root)[0])
+        cases = cases_in(others, received, read_histories(root)[0]) + cases  # ours are newer
     found = by_uuid(cases)
     return [found[record.uuid] for record in records if record.uuid in found]
-
-
-def _scans(records: Iterable[SlideRecord], received: Iterable[Review]) -> list[Scan]:
-    by_slide: dict[str, dict[str, Review]] = defaultdict(dict)
-    for review in received:
-        by_slide[review.slide][review.identity] = review
-    return [Scan(record, tuple(by_slide[record.uuid].values())) for record in records]

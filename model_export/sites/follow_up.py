@@ -11,10 +11,11 @@ from edge_app.cases.worklist import Entry, by_uuid
 from edge_app.errors import InputError
 from edge_app.reports.monthly import monthly_csv, monthly_page
 from edge_app.reports.register import REGISTER, register_csv
+from edge_app.reports.review_file import read_all
 from edge_app.reports.slide_files import case_files, is_current
-from edge_app.stick.histories import History, cases_in, read_histories
+from edge_app.stick.histories import cases_in, read_histories
+from edge_app.stick.reviews import left_by_devices
 from edge_app.store import files
-from edge_app.store.history import Kind
 from edge_app.store.slides import RESULT, read_result
 from model_export.sites.collection import Case, by_site
 
@@ -25,7 +26,9 @@ ALL_CLINICS = "All clinics"
 def write_follow_up(collection: Path, slides: Sequence[Case]) -> list[str]:
     """Returns a line for each thing that could not be read."""
     histories, problems = read_histories(collection)
-    found = by_uuid(cases_in(_under_their_codes(slides, histories), histories))
+    # Also those of slides that have not arrived: they may decide for a scan that has.
+    reviews = read_all(left_by_devices(collection))[0]
+    found = by_uuid(cases_in((slide.record for slide in slides), reviews, histories))
     write_whole(collection / REGISTER, register_csv(found[slide.record.uuid] for slide in slides))
     for slide in slides:
         try:
@@ -37,19 +40,6 @@ def write_follow_up(collection: Path, slides: Sequence[Case]) -> list[str]:
         write_whole(collection / FIGURES / f"{month}.html", monthly_page(month, clinics))
     write_whole(collection / f"{FIGURES}.csv", monthly_csv(months))
     return problems
-
-
-def _under_their_codes(slides: Iterable[Case], histories: Iterable[History]) -> Iterable[Scan]:
-    """A slide that the device has deleted cannot come again, but its corrected code does."""
-    corrections = defaultdict(list)
-    events = (event for part in histories for event in part.events if event.kind is Kind.CODE)
-    for event in sorted(events, key=lambda event: event.number):
-        corrections[event.slides[0]].append(event.value)
-    for slide in slides:
-        codes, record = corrections[slide.record.uuid], slide.record
-        if len(codes) > record.code_revision:
-            record = record.model_copy(update={"code": codes[-1], "code_revision": len(codes)})
-        yield Scan(record, slide.reviews)
 
 
 def _refresh(folder: Path, scan: Scan, entry: Entry) -> None:
@@ -68,10 +58,12 @@ def _by_month(
     slides: Iterable[Case], found: Mapping[str, tuple[Scan, Entry]]
 ) -> dict[str, dict[str, list[Entry]]]:
     months: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: {ALL_CLINICS: []})
+    counted = set()
     for site, members in by_site(slides).items():
         for slide in members:
             entry = found[slide.record.uuid][1]
-            if entry.case.uuids[0] == slide.record.uuid:
+            if entry.case.key not in counted:
+                counted.add(entry.case.key)
                 clinics = months[month_of(entry)]
                 clinics.setdefault(site, []).append(entry)
                 if not slide.record.synthetic:

@@ -35,6 +35,7 @@ class Intake:
         self._reviews = {review.identity for review in read_all(left_by_devices(collection))[0]}
         held = read_histories(collection)[0]
         self._events = {event.id for part in held for event in part.events}
+        self._records = {(r.uuid, r.code_revision) for part in held for r in part.slides}
         self._lineages = {tuple(part.devices) for part in held}
 
     def take(self, root: Path, watch: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
@@ -60,16 +61,18 @@ class Intake:
                 self.problems.append(f"the scan of slide {record.code} was left out: {error}")
 
     def _take_histories(self, root: Path) -> None:
-        """Only the events that are new, so that an older stick takes nothing away."""
+        """Only what is new, so that an older stick takes nothing away."""
         found, problems = read_histories(root)
         self.problems += problems
         for part in found:
             new = [event for event in part.events if event.id not in self._events]
-            if new or tuple(part.devices) not in self._lineages:
-                for content in history_files(part.devices, new).values():
+            records = [r for r in part.slides if (r.uuid, r.code_revision) not in self._records]
+            if new or records or tuple(part.devices) not in self._lineages:
+                for content in history_files(part.devices, new, records).values():
                     name = f"{part.devices[-1]}-{files.sha256(content)[:16]}.json"
                     write_whole(self._collection / HISTORY / name, content)
             self._events.update(event.id for event in new)
+            self._records.update((record.uuid, record.code_revision) for record in records)
             self._lineages.add(tuple(part.devices))
 
     def _take_reviews(self, root: Path) -> None:

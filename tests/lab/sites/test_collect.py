@@ -222,3 +222,17 @@ def test_a_stick_of_the_first_release_is_collected_with_its_final_result(lab, ou
     (row,) = register(out)
     assert (row["final_result"], row["next_step"]) == ("LSIL", "recall")
     assert files.is_whole(layout.slide_folder(out, row["uuid"]))
+
+
+def test_an_abnormal_scan_that_has_not_arrived_still_decides_for_her(lab, clinic, stick, out):
+    first = clinic.screen("K-1")
+    clinic.visit(elsewhere := stick.with_name("two"))
+    (elsewhere / "review.csv").write_bytes(dump_reviews([review_of(first, "HSIL")]))
+    clinic.visit(elsewhere)
+    clinic.review(clinic.screen("K-1"))
+    clinic.visit(stick)
+    lab("collect", stick, "--out", out)
+    (row,) = register(out)
+    assert (row["final_result"], row["case_result"], row["next_step"]) == ("NILM", "HSIL", "recall")
+    total = register(out, "figures.csv")[-1]
+    assert (total["screened"], total["positive"]) == ("1", "1")

@@ -43,14 +43,15 @@ class Loop:
         sticks: StickWatch,
         load_screener: Callable[[Path | None], Screener] = Screener.load,
         now: Callable[[], float] = time.monotonic,
+        analysis_threads: int = 1,
     ) -> None:
         self._controls = controls
         self._store, self._settings = controls.store, controls.settings
         self._optics = optics
         self._sticks = sticks
-        self._load_screener = load_screener
+        self._load_screener, self._analysis_threads = load_screener, analysis_threads
         self._now = now
-        self._screener: Screener | None = None
+        self._screeners: list[Screener] = []
         self._model: tuple[Path | None] | None = None
         self._model_fault = self._store_fault = ""
         self._has_room = True
@@ -187,14 +188,15 @@ class Loop:
         self, code: str, preparation: str | None, again: bool, is_guessed: bool
     ) -> SlideRecord:
         self._upkeep()
-        screener, profile = self._screener, self._optics.profile
-        if self._state()[0] is not State.READY or screener is None or profile is None:
+        profile = self._optics.profile
+        if self._state()[0] is not State.READY or profile is None:
             raise RefusedError(Why.NOT_READY)
         if not again and slides.with_code(self._store, code):
             raise RefusedError(Why.REPEATED_CODE)
         if (preparation := preparation or self._settings.preparation) not in set(Preparation):
             raise InputError(_("the preparation is one of: %(all)s", all=", ".join(Preparation)))
-        older_photos, site = tuple(self._optics.photos_present()), screener.bundle.manifest.site
+        bundle = self._screeners[0].bundle
+        older_photos, site = tuple(self._optics.photos_present()), bundle.manifest.site
         opening = Opening(profile=profile, older_photos=older_photos, is_guessed=is_guessed)
         with self._store.transaction():
             record = slides.begin(
@@ -202,12 +204,12 @@ class Loop:
                 code,
                 site=self._settings.site,
                 preparation=preparation,
-                bundle=screener.bundle.identity,
+                bundle=bundle.identity,
                 calibration=profile.identity,
                 site_reviewed_slides=site.reviewed_slides if site else 0,
             )
             slides.add_views(self._store, record, [opening.to_bytes()])
-        self._open(record, screener)
+        self._open(record)
         log.info("slide %d is started", record.seq)
         return record
 
@@ -308,26 +310,29 @@ class Loop:
         self._upkept_at = self._now()
         self._optics.reload()
         if self._model != (model := (Models(self._store).current,)):
-            self._model, self._screener, self._model_fault = model, None, ""
+            self._model, self._screeners, self._model_fault = model, [], ""
             try:
-                self._screener = self._load_screener(*model)
+                threads = range(self._analysis_threads)
+                self._screeners = [self._load_screener(*model) for _thread in threads]
             except InputError as error:
                 self._model_fault = str(error)
         self._has_room = slides.make_room(self._store, self._settings.reserve_mb)
-        if self._screener and (record := slides.unfinished(self._store)):
-            self._recover(record, self._screener)
+        if self._screeners and (record := slides.unfinished(self._store)):
+            self._recover(record)
 
-    def _recover(self, record: SlideRecord, screener: Screener) -> None:
-        slide, profile = self._open(record, screener), self._optics.profile
+    def _recover(self, record: SlideRecord) -> None:
+        slide, profile = self._open(record), self._optics.profile
         slide.interrupted = True
         slide.alert()
-        same = profile and (profile.identity, screener.bundle.identity)
+        same = profile and (profile.identity, self._screeners[0].bundle.identity)
         if not slide.can_go_on or same != (record.calibration, record.bundle):
             with suppress(InputError):  # shows as a fault
                 self.finish()
 
-    def _open(self, record: SlideRecord, screener: Screener) -> OpenSlide:
-        slide = OpenSlide(self._store, self._settings, record, screener, self._earlier, self._now)
+    def _open(self, record: SlideRecord) -> OpenSlide:
+        slide = OpenSlide(
+            self._store, self._settings, record, self._screeners, self._earlier, self._now
+        )
         self._slide, self._finished = slide, None
         if slide.opening.can_go_on:
             self._optics.begin_slide(slide.photos_taken)

@@ -1,6 +1,6 @@
 """The slide on the stage: its sweep, its journal, and whose glass it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from edge_app.capture import simulator
@@ -33,7 +33,7 @@ class OpenSlide:
         store: Store,
         settings: Settings,
         record: SlideRecord,
-        screener: Screener,
+        screeners: Sequence[Screener],
         earlier: EarlierSlides,
         now: Callable[[], float],
     ) -> None:
@@ -47,10 +47,11 @@ class OpenSlide:
         self.opening = self._journal.opening()
         is_simulated = settings.source == SIMULATED
         self._sweep = Sweep(
-            screener,
+            screeners[0],
             self.opening.profile,
             record.preparation,
             simulator.DEPOSIT_MM2 if is_simulated else _deposit_mm2(settings, record),
+            more_screeners=screeners[1:],
             guard=self._guard,
             recorder=Recorder(store.slide_folder(record.uuid), 2 * settings.reserve_mb),
             label_side=Side.LEFT if is_simulated else settings.label_side,
@@ -159,7 +160,7 @@ class OpenSlide:
         ground = self._sweep.slide.ground
         for landmarks in ground[self._compared :]:
             if self._same_glass is None and (self.is_guessed or not self._is_swept):
-                self._same_glass = self._earlier.showing(landmarks)
+                self._same_glass = self._earlier.owner_of(landmarks)
             self._compared += 1
 
 

@@ -48,7 +48,7 @@ class EarlierSlides:
         except OSError as error:
             log.warning("the glass of slide %d will not be known again: %s", slide.seq, error)
 
-    def showing(self, landmarks: Landmarks) -> SlideRecord | None:
+    def owner_of(self, landmarks: Landmarks) -> SlideRecord | None:
         """The slide that has this ground, however it now lies on the stage."""
         for view, alignment in self._index.matches(landmarks):
             if alignment.agreeing >= _PROVING:

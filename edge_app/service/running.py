@@ -1,5 +1,6 @@
 """Starts the loop and the threads around it, and stops them cleanly."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -19,6 +20,8 @@ from edge_app.service.stick_watch import StickWatch
 from edge_app.settings import Settings
 from edge_app.store.database import Store, StoreError
 
+_ANALYSIS_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 3)  # one core is left for tracking
+
 
 def run(
     store: Store, settings: Settings, stop: Event, announce: Callable[[int, str], None]
@@ -30,7 +33,8 @@ def run(
         port = stack.enter_context(serving(controls, pin, settings.port))
         sticks = StickWatch(store, settings, stop)
         optics = Optics(store.folder, settings.source)
-        loop = stack.enter_context(closing(Loop(controls, optics, sticks)))
+        loop = Loop(controls, optics, sticks, analysis_threads=_ANALYSIS_THREADS)
+        stack.enter_context(closing(loop))
         panel = Panel(controls, pin.allow_reset)
         jobs: list[Callable[[], None]] = [sticks.run, partial(panel.run, stop)]
         jobs.append(ScanKeeper(controls, stop, sticks.visit_again).run)

@@ -14,7 +14,7 @@ from edge_app.sweep.progress import Hint
 from edge_app.sweep.queue import AnalysisQueue, Job
 from edge_app.tracking.tracker import Tracked, Tracker
 
-_BACKLOG = 2
+_VIDEO_BACKLOG = 4  # whatever the number of threads, so that a video always ends alike
 _SURELY_BLURRED = 0.8 * SHARP  # nearer the limit, the screener judges the whole frame
 _RETRY_FRAMES = 15  # how often a stage at rest, or a useless view, is tried again
 _REST_UM = 30.0
@@ -34,7 +34,7 @@ class Follower:
         self._examiner, self._queue, self._intake = examiner, queue, intake
         self._tracker, self._sharp, self._missed = Tracker(intake.dust), Picker(), Picker()
         self._rest: tuple[Tracked, int] | None = None
-        self._tried_focus = 0.0
+        self._tried_focus, self._sent_at = 0.0, 0
         self._warning, self._warning_until = Hint.GOOD, 0
 
     @property
@@ -49,7 +49,7 @@ class Follower:
         previous, self.current, origin = self.current, candidate, candidate.frame.origin
         is_retry = self.frames % _RETRY_FRAMES == 1
         # A video's results are taken at fixed frames, so that it always ends alike.
-        if origin is Origin.CAMERA or is_retry:
+        if origin is Origin.CAMERA or (is_retry and self.frames - self._sent_at >= _RETRY_FRAMES):
             self._queue.collect(wait=origin is Origin.VIDEO)
         is_sharp = self._is_sharp(candidate, previous)
         if not candidate.tracked.followed:
@@ -137,12 +137,16 @@ class Follower:
 
     def _analyse(self, candidate: Candidate, is_sharp: bool = True) -> bool:
         """False if there is no room. A video waits for it, and a camera cannot."""
-        while len(self._queue.analysing) >= _BACKLOG:
-            if candidate.frame.origin is Origin.CAMERA:
+        is_live = candidate.frame.origin is Origin.CAMERA
+        while len(self._queue.analysing) >= (
+            self._queue.threads + 1 if is_live else _VIDEO_BACKLOG
+        ):
+            if is_live:
                 self._warn(Hint.TOO_FAST)
                 return False
             self._queue.collect_one()
         self._queue.submit(_job(candidate, is_sharp))
+        self._sent_at = self.frames
         return True
 
     def _unanalysed(self, candidate: Candidate) -> Mask:

@@ -32,10 +32,11 @@ class AnalysisQueue:
 
     def __init__(self, screeners: Sequence[Screener], examiner: Examiner, intake: Intake) -> None:
         self._examiner, self._intake, self._screening = examiner, intake, screeners[0].screening
+        self.threads = len(screeners)
         self._idle: SimpleQueue[Screener] = SimpleQueue()
         for screener in screeners:
             self._idle.put(screener)
-        self._threads = ThreadPoolExecutor(len(screeners), "analysis")
+        self._pool = ThreadPoolExecutor(self.threads, "analysis")
         self._jobs: deque[tuple[Job, Future[Examined] | None]] = deque()
 
     @property
@@ -47,7 +48,7 @@ class AnalysisQueue:
         return [job for job, future in self._jobs if not future]
 
     def submit(self, job: Job) -> None:
-        future = self._threads.submit(self._analyse, job, self._intake.slide.allowance)
+        future = self._pool.submit(self._analyse, job, self._intake.slide.allowance)
         self._jobs.append((job, future))
 
     def pass_over(self, job: Job) -> None:
@@ -69,7 +70,7 @@ class AnalysisQueue:
 
     def close(self) -> None:
         self.collect(wait=True)
-        self._threads.shutdown()
+        self._pool.shutdown()
 
     def _result(self, job: Job, future: Future[Examined] | None) -> Examined:
         if future is None:

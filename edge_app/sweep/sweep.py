@@ -29,7 +29,7 @@ from edge_app.sweep.queue import AnalysisQueue, Job, left_out
 log = logging.getLogger(__name__)
 
 _LEADING_CELLS = 9
-_PIXELS_IN_FLIGHT = 16_000_000  # larger pictures go one at a time, so memory stays bounded
+_PIXELS_IN_FLIGHT = 50_000_000  # four full pictures of the HQ camera; larger ones go in fewer
 _PICTURES_IN_FLIGHT = 8
 _HINTS = {
     None: Hint.GOOD,

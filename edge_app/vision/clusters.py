@@ -17,7 +17,7 @@ _DENSITY = np.log((GLASS + _FLARE) / (np.arange(256, dtype=np.float32) + _FLARE)
 
 # Optical densities, averaged with a Gaussian of so many µm. Piled nuclei take away both red and
 # green, where piled pink or teal cytoplasm lets one of them through.
-_CORE_UM, _MIN_CORE = 7.5, 1.7
+_CORE_UM, _MIN_CORE = 7.5, 1.5
 # One dark nucleus, or a speck of dirt, has a core but no body.
 _BODY_UM, _MIN_BODY = 15.0, 1.2
 _EDGE_OF_BODY = 0.9

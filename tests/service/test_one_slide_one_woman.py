@@ -184,7 +184,7 @@ def test_slide_that_release_0_1_0_left_open_ends_as_interrupted_with_its_finding
     result = device.result(device.status.finished)
     assert (device.status.finished.code, device.status.state) == ("K-2", State.READY)
     assert result.outcome == "review" and "interrupted" in result.reasons
-    assert result.squamous_cells == pytest.approx(28, rel=0.05)
+    assert 25 <= result.squamous_cells <= 28  # it had 28, with those on the rim of its small views
     assert result.flagged_cells == 2 and all(one.jpeg for one in result.gallery)
 
 

@@ -8,6 +8,7 @@ from edge_app.console.controls import State
 from edge_app.sweep.progress import Hint
 from tests.device import Device
 from tests.glass import STOPS, seen, strip
+from tests.spots import SHIPPED, SpotScreener
 
 pytestmark = pytest.mark.usefixtures("small_slides", "journal_keeps_up")
 LESION = seen(strip(1, "high grade"), 10)
@@ -21,7 +22,8 @@ def photos(tmp_path):
 
 def switched_on(photos):
     folder = WatchedFolder(photos, quiet_s=0)
-    return Device(photos.parent, open_camera=lambda *_: folder, source=str(photos))
+    screener = SpotScreener(SHIPPED)
+    return Device(photos.parent, lambda _: screener, lambda *_: folder, source=str(photos))
 
 
 def take(photos, name, rgb):

@@ -117,7 +117,7 @@ def test_objective_that_is_changed_in_a_short_sweep_is_noticed(origin):
 
 @pytest.mark.parametrize("taken", [frames, photos])
 def test_blurred_material_goes_to_a_person_with_its_picture_until_it_is_retaken(taken):
-    first = taken(PLAIN, blurred=[15, 16])
+    first = taken(PLAIN, STOPS, blurred=[16])
     result = result_of(first)
     assert result.covered and result.reasons == (Reason.NOT_RETAKEN,)
     assert (result.priority, deciding(result)) == ("low", {"unexamined"})

@@ -23,9 +23,8 @@ from tests.clinic import CLEAR, NOON, Clinic, review_of
 
 CODES = st.sampled_from(["K-1", "k-1", "K-2", "K-3"])
 OUTCOMES = st.sampled_from(["review", CLEAR, "inadequate"])
-FINDINGS = st.sampled_from(
-    ["HSIL", "NILM", "LSIL", "NILM", "unsatisfactory", "needs-glass", "withdrawn"]
-)
+FINDINGS = ["HSIL", "LSIL", "NILM", "NILM", "NILM", "unsatisfactory", "needs-glass", "withdrawn"]
+RANDOM = st.randoms(use_true_random=True)  # seeded, but not drawn towards reviewers who agree
 STICKS = st.sampled_from(["one", "two"])
 ATTENTIONS = st.sampled_from(["inform", "treated", "lost", "CIN3", "awaited", "16/18", "other"])
 NORMAL_NEWS = ("tell", "retest")
@@ -55,9 +54,11 @@ class AnyOrder(RuleBasedStateMachine):
     def here(self):
         return [slide for slide in self.slides if slide.uuid in self.holds["device"]]
 
-    @initialize(outcome=OUTCOMES)
-    def begin(self, outcome):
-        self.scan("K-1", outcome, calibrated=True)
+    @initialize(outcome=OUTCOMES, random=RANDOM)
+    def begin(self, outcome, random):
+        for code in ("K-1", "K-2"):
+            self.scan(code, outcome, calibrated=True)
+            self.review(random, "device")
 
     @rule(code=CODES, outcome=OUTCOMES, calibrated=st.booleans())
     def scan(self, code, outcome, calibrated):
@@ -69,26 +70,17 @@ class AnyOrder(RuleBasedStateMachine):
     def correct(self, data, code):
         self.clinic.correct(data.draw(st.sampled_from(self.here())), code)
 
-    @rule(
-        data=st.data(),
-        place=st.sampled_from(["device", "device", "one", "two"]),
-        opinions=st.lists(
-            st.tuples(FINDINGS, st.sampled_from(["R1", "R2"]), st.booleans()),
-            min_size=1,
-            max_size=3,
-        ),
-    )
-    def review(self, data, place, opinions):
+    @rule(random=RANDOM, place=st.sampled_from(["device", "device", "one", "two"]))
+    def review(self, random, place):
         """Each names any of the earlier ones, also a colleague's, by a clock that is anywhere."""
         if not (seen := [slide for slide in self.slides if slide.uuid in self.holds[place]]):
             return
-        slide = data.draw(st.sampled_from(seen))
-        for finding, reviewer, on_glass in opinions:
-            earlier = [
-                old for old in self.said if old.slide == slide.uuid and data.draw(st.booleans())
-            ]
-            more = {"reviewer": reviewer, "on_glass": on_glass, "id": f"r{next(self.numbers):015}"}
-            review = review_of(slide, finding, data.draw(st.integers(-999, 999)), earlier, **more)
+        slide = random.choice(seen)
+        for finding in random.choices(FINDINGS, k=random.randint(1, 4)):
+            earlier = [r for r in self.said if r.slide == slide.uuid and random.random() < 0.6]
+            more = {"reviewer": random.choice(["R1", "R2"]), "on_glass": random.random() < 0.5}
+            more["id"] = f"r{next(self.numbers):015}"
+            review = review_of(slide, finding, random.randint(-999, 999), earlier, **more)
             self.said.append(review)
             self.holds[place].add(review.id)
             if place == "device":
@@ -181,4 +173,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=12, stateful_step_count=25)
+TestAnyOrder.settings = settings(max_examples=20, stateful_step_count=25)

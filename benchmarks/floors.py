@@ -62,6 +62,10 @@ def main(data):
     share("the same from partial fields", (clusters(thick_group(*f)) for f in partial))
     for name, fields in normal.items():
         share(name, map(clusters, fields))
+    by_slide = defaultdict(list)
+    for path, rgb in zip(find_images(data / "lbc/NL"), lbc["NL"], strict=True):
+        by_slide[path.name.split("_")[0]] += clusters(rgb)
+    share("LBC, normal, all the fields of a slide", by_slide.values())
 
     def is_open(*pictures):
         result = screened([photo(rgb) for rgb in pictures], UM_PER_PX, screener=screener)

@@ -1,6 +1,6 @@
 """Opens a scanner's file as regions that can be read a part at a time.
 
-Makers' own formats are read by OpenSlide, and other TIFF files by tifffile. The pictures of the
+OpenSlide reads the makers' own formats, and tifffile the TIFF files. The pictures of the
 slide's label and of the whole glass are never read.
 """
 
@@ -28,6 +28,7 @@ DICOM = {".dcm", ".dicom"}
 _MAKERS = {".bif", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu", *DICOM}
 _TIFF = {".btf", ".tf8", ".tif", ".tiff"}
 _GLANCE_PX = 512
+_JPEG = 7  # among TIFF's compressions
 _LARGEST_FIELD = 16_000_000  # a tiled picture of more pixels is no camera's
 
 
@@ -63,7 +64,7 @@ def regions(path: Path) -> list[Region]:
     """Raises `ImageError`, whose message leaves the file out."""
     with decoding():
         maker = _maker(path)
-        if maker and not (maker in ("aperio", "hamamatsu") and _has_planes(path)):
+        if maker and not _is_for_tifffile(path, maker):
             return [_by_openslide(path)]
         if not is_tiff(path):
             raise ValueError("OpenSlide does not know it, or its other files are missing")
@@ -84,9 +85,12 @@ def _maker(path: Path) -> str | None:
     return None if vendor == "generic-tiff" else vendor
 
 
-def _has_planes(path: Path) -> bool:
-    """OpenSlide would show only one of them."""
-    return is_tiff(path) and len(Tiff(path).pictures()[0].levels[0].planes) > 1
+def _is_for_tifffile(path: Path, maker: str) -> bool:
+    """It reads Aperio's JPEG several times faster, and all focal planes where OpenSlide has one."""
+    if maker not in ("aperio", "hamamatsu") or not is_tiff(path):
+        return False
+    level = Tiff(path).pictures()[0].levels[0]
+    return len(level.planes) > 1 or (maker == "aperio" and level.page.compression == _JPEG)
 
 
 def _is_whole_slide(picture: TiffPicture) -> bool:

@@ -68,7 +68,7 @@ class Tiff:
         for number in range(len(self.file.pages)):
             page = self.file.pages.get(number).aspage()
             if not page.is_reduced:
-                yield TiffPicture((Level(self, page, ((page,),)),), {})
+                yield TiffPicture((Level(self, page, ((page,),), page.iccprofile),), {})
 
     def is_cut_short(self) -> bool:
         """Whether the last page that can be read points to another."""
@@ -85,7 +85,11 @@ class Tiff:
 
     def _in_series(self, series: TiffPageSeries, ome: dict[str, Any]) -> Iterator["TiffPicture"]:
         order = _colour_order(ome.get("Pixels", {}).get("Channel"))
-        first, *smaller = (list(_levels(self, level, order)) for level in series.levels)
+        profile = series.keyframe.iccprofile
+        first, *smaller = (
+            [Level(self, level.keyframe, planes, profile) for planes in _pictures(level, order)]
+            for level in series.levels
+        )
         for number, level in enumerate(first):
             others = [other[number] for other in smaller if number < len(other)]
             own = [other for other in others if _is_reduction(other, level)]
@@ -101,6 +105,8 @@ class Level:
     page: TiffPage
     """All of its pages are laid out like this one."""
     planes: tuple[Plane, ...]
+    profile: bytes | None
+    """Of its colours. Only the finest level's page holds it."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -122,7 +128,7 @@ class Level:
         channels = [read(page) for page in plane if page is not None]
         if len(channels) < len(plane):
             raise ValueError("a page is missing")
-        return _rgb(np.dstack(channels) if len(channels) > 1 else channels[0], self.page)
+        return _rgb(np.dstack(channels) if len(channels) > 1 else channels[0], self.page, self.profile)
 
     def _part(self, box: Box, page: TiffPage | TiffFrame) -> Pixels:
         left, top, width, height = box
@@ -190,8 +196,8 @@ class TiffPicture:
         return believed(*(um / count if count else 0 for count in page.resolution))
 
 
-def _levels(tiff: Tiff, series: TiffPageSeries, order: list[int]) -> Iterator[Level]:
-    """A picture for each place along the axes that are neither focus nor colour."""
+def _pictures(series: TiffPageSeries, order: list[int]) -> Iterator[tuple[Plane, ...]]:
+    """The planes of a picture for each place along the axes that are neither focus nor colour."""
     page, pages = series.keyframe, list(series)
     axes = series.axes[: len(series.axes) - len(page.axes)]
     shape = series.shape[: len(axes)]
@@ -204,7 +210,7 @@ def _levels(tiff: Tiff, series: TiffPageSeries, order: list[int]) -> Iterator[Le
     counts = (math.prod(shape[n] for n in kind) for kind in (rest, focus, colour))
     grid = numbers.transpose(rest + focus + colour).reshape(*counts)
     for planes in (grid[..., order] if colour else grid).tolist():
-        yield Level(tiff, page, tuple(tuple(pages[number] for number in plane) for plane in planes))
+        yield tuple(tuple(pages[number] for number in plane) for plane in planes)
 
 
 def _colour_order(channels: object) -> list[int]:
@@ -250,9 +256,9 @@ def _decoded(page: TiffPage | TiffFrame, index: int) -> Pixels | None:
     return np.asarray(page.decode(data, index, **tables)[0])[0]
 
 
-def _rgb(samples: Pixels, page: TiffPage) -> Pixels:
+def _rgb(samples: Pixels, page: TiffPage, profile: bytes | None) -> Pixels:
     """From height × width × samples, whatever they stand for."""
-    kind, profile = page.photometric, page.iccprofile
+    kind = page.photometric
     if kind == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return np.asarray(eight_bits(page.colormap.T[:, None])[samples[..., 0], 0])
     count = 4 if kind == PHOTOMETRIC.SEPARATED else 3 if samples.shape[2] >= 3 else 1

@@ -58,13 +58,15 @@ def unaccented(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def read_table(file: Path, required: Sequence[str]) -> list[Row]:
+def read_table(
+    file: Path, required: Sequence[str], other_names: Mapping[str, str] | None = None
+) -> list[Row]:
     """The rows below the first line that names every required column."""
     if file.stat().st_size > MAX_BYTES:
         raise InputError(
             _("%(file)s is larger than %(limit)s MB; split it", file=file, limit=MAX_BYTES // 10**6)
         )
-    return parse_table(file.read_bytes(), file, required)
+    return parse_table(file.read_bytes(), file, required, other_names)
 
 
 def parse_table(

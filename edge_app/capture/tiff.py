@@ -128,7 +128,8 @@ class Level:
         channels = [read(page) for page in plane if page is not None]
         if len(channels) < len(plane):
             raise ValueError("a page is missing")
-        return _rgb(np.dstack(channels) if len(channels) > 1 else channels[0], self.page, self.profile)
+        samples = np.dstack(channels) if len(channels) > 1 else channels[0]
+        return _rgb(samples, self.page, self.profile)
 
     def _part(self, box: Box, page: TiffPage | TiffFrame) -> Pixels:
         left, top, width, height = box

@@ -22,6 +22,7 @@ from edge_app.slide.squares import SQUARE_UM
 from edge_app.slide.view import Skip
 from edge_app.sweep.photos import Photo, add_photos
 from edge_app.sweep.queue import Job
+from edge_app.sweep.read_ahead import read_ahead
 from edge_app.sweep.sweep import Sweep
 
 _BEYOND_UM = 400.0  # more bare glass than it takes to end a deposit
@@ -226,10 +227,13 @@ def _bare_glass(tiling: Tiling, bare: list[Box]) -> list[tuple[Position, tuple[f
 
 def _add_video(sweep: Sweep, file: File) -> Iterator[float]:
     sweep.cut()
-    with closing(video.VideoFile(file.path, file.name)) as source:
+    with (
+        closing(video.VideoFile(file.path, file.name)) as source,
+        closing(read_ahead(map(framed, frames_of(source)))) as frames,
+    ):
         try:
-            for frame in frames_of(source):
-                sweep.feed(framed(frame))
+            for frame in frames:
+                sweep.feed(frame)
                 yield 1 / source.frames if source.frames else 0
         finally:
             sweep.cut()

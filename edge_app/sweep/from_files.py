@@ -25,6 +25,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads() -> int:
+    """For one slide."""
+    return min(cores(), _MAX_THREADS)
+
+
 @dataclass(frozen=True)
 class Options:
     bundle: str | None = None
@@ -36,18 +41,19 @@ class Options:
     label_side: Side | None = None
     threads: int = _MAX_THREADS
 
-    def sweep(self, screener: Screener, profile: Profile, folder: Path | None) -> Sweep:
+    def screeners(self) -> list[Screener]:
+        return [Screener.load(self.bundle) for _ in range(min(self.threads, threads()))]
+
+    def sweep(self, screeners: Sequence[Screener], profile: Profile, folder: Path | None) -> Sweep:
         """It keeps its views in `folder`, for the scan."""
-        threads = min(self.threads, cores(), _MAX_THREADS)
-        more = [Screener.load(self.bundle) for _ in range(threads - 1)]
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
         return Sweep(
-            screener,
+            screeners[0],
             profile,
             self.preparation,
             self.deposit_mm2,
-            more_screeners=more,
+            more_screeners=screeners[1:],
             recorder=Recorder(folder, _RESULT_MB, fresh=True) if folder else None,
             label_side=self.label_side,
         )
@@ -66,8 +72,8 @@ class FileScreening:
             raise InputError("a scanner's file needs no --profile")
         if len(files) == 1 and files[0].kind is Kind.PHOTOS and len(pages(files[0].path)) == 1:
             options = replace(options, threads=1)
-        self._screener = Screener.load(options.bundle)
-        self._sweep = options.sweep(self._screener, profile, folder)
+        screeners = options.screeners()
+        self._screener, self._sweep = screeners[0], options.sweep(screeners, profile, folder)
 
     def steps(self) -> Generator[float, None, None]:
         return add_files(self._sweep, self._files, self._scale)

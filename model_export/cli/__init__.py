@@ -9,6 +9,7 @@ from edge_app.cli.group import Commands
 from model_export.cli.evaluate import compare, evaluate
 from model_export.cli.sites import calibrate, collect, sign
 from model_export.cli.train import export, train
+from model_export.cli.validate import validate
 from model_export.errors import ExportError
 
 
@@ -34,6 +35,7 @@ main.add_command(train)
 main.add_command(export)
 main.add_command(evaluate)
 main.add_command(compare)
+main.add_command(validate)
 main.add_command(collect)
 main.add_command(calibrate)
 main.add_command(sign)

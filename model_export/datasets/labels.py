@@ -1,7 +1,9 @@
 """A user's own data: a `labels.csv` beside the images, or one folder per class."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +12,12 @@ from edge_app.field import BETHESDA
 from edge_app.table import Row, read_table, spelling
 from model_export.datasets.sample import Sample
 
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED_WITH_DECIMALS = re.compile(r"[1-9]\d{0,2}(?:(,)\d{3}\.|(\.)\d{3},)\d+")
+
 
 def read_labels(table: Path) -> list[Sample]:
-    rows = read_table(table, ("path", "label", "group"))
+    rows = _without_thousands(read_table(table, ("path", "label", "group")))
     labels = _usual_spellings(row.text("label") for row in rows)
     labels |= {spelling(label): label for label in BETHESDA}
     groups = _usual_spellings(row.text("group") for row in rows)
@@ -48,6 +53,26 @@ def point(row: Row, x_column: str, y_column: str) -> tuple[float, float] | None:
     if x is None or y is None:
         raise row.error(f"give both {x_column} and {y_column}, or neither")
     return x, y
+
+
+def _without_thousands(rows: list[Row]) -> list[Row]:
+    """`1,200` is a thousand and more if the table's other numbers have a decimal point."""
+    numbers = (row.cells.get(column, "") for row in rows for column in ("x", "y", "um_per_px"))
+    plain = (text for text in numbers if not _GROUPED.fullmatch(text))
+    marks = {found[1] for text in plain if (found := re.search(r"([.,])\d+$", text))}
+
+    def ungrouped(row: Row, column: str) -> str:
+        text = row.cells.get(column, "")
+        if found := _GROUPED_WITH_DECIMALS.fullmatch(text):
+            return text.replace(found[1] or found[2], "")
+        if not (found := _GROUPED.fullmatch(text)):
+            return text
+        if found[1] == "," and len(marks) != 1:
+            whole, small = text.replace(",", ""), text.replace(",", ".")
+            raise row.error(f"{column} is {text!r}, which is ambiguous: write {whole} or {small}")
+        return text.replace(found[1], "") if marks and found[1] not in marks else text
+
+    return [replace(row, cells=row.cells | {c: ungrouped(row, c) for c in "xy"}) for row in rows]
 
 
 def _scale(row: Row) -> float | None:

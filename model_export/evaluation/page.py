@@ -17,6 +17,10 @@ class Section:
     table: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """Rows by name, each with its cells by column."""
     figures: Sequence[Figure] = ()
+    pictures: Sequence[tuple[bytes, str]] = ()
+    """Each a JPEG and its caption."""
+    link: tuple[str, str] | None = None
+    """Its words and its address."""
 
     @property
     def columns(self) -> list[str]:
@@ -30,7 +34,9 @@ def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     path.write_text(html, encoding="utf-8")
 
 
-def _url(figure: Figure) -> str:
+def _url(figure: Figure | bytes) -> str:
+    if isinstance(figure, bytes):
+        return "data:image/jpeg;base64," + base64.b64encode(figure).decode()
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

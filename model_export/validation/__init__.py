@@ -1,0 +1,1 @@
+"""Screens a laboratory's archive, and holds the results against its diagnoses."""

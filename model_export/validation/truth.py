@@ -1,0 +1,76 @@
+"""The table of diagnoses, in the spellings that laboratories use."""
+
+import re
+from pathlib import Path
+
+from edge_app.errors import InputError
+from edge_app.field import NORMAL
+from edge_app.store.reviews import ABNORMAL, UNSATISFACTORY
+from edge_app.table import Row, read_table, spelling, unaccented
+
+_HEADINGS = {
+    **dict.fromkeys(("slide_id", "code", "case", "file", "name", "id", "lame"), "slide"),
+    **dict.fromkeys(("diagnosis", "result", "bethesda", "label", "diagnostic"), "finding"),
+}
+# In lower case, and without spaces or hyphens. The Bethesda terms come first in each.
+_SPELLINGS = {
+    NORMAL: r"nilm|negativeforintraepitheliall?esions?(ormalignancy)?|nil|nl|wnl|neg"
+    r"|negati(ve?|f|vo)|normale?|benign|withinnormallimits",
+    "ASC-US": r"ascus|atypicalsquamouscells(of)?undeterminedsignificance|borderline",
+    "LSIL": r"lg?sil|lowgrade(sil|squamousintraepitheliallesion|dyskaryosis)?|cin(1|i)"
+    r"|mild(dysplasia|dyskaryosis)|liebg|lmiebg|basgrade",
+    "AGC": r"agc(nos|fn)?|agus|atypical(glandular|endocervical|endometrial)cells",
+    "ASC-H": r"asch|atypicalsquamouscellscannotexcludehsil|lsilcannotexcludehsil|lsilh",
+    "HSIL": r"hg?sil|highgrade(sil|squamousintraepitheliallesion|dyskaryosis)?"
+    r"|cin(2|3|23|ii|iii|iiiii)|(moderate|severe)(dysplasia|dyskaryosis)|cis|carcinomainsitu"
+    r"|liehg|lieag|lmiehg|hautgrade",
+    "AIS": r"ais|(endocervical)?adenocarcinomainsitu",
+    "SCC": r"scc|sqcc|(invasive)?squamous(cell)?carcinoma|(invasive)?carcinoma|cancer"
+    r"|carcinomeepidermoide",
+    "adenocarcinoma": r"(endocervical|endometrial)?adenocarcinom[ae]|adc|adenoca",
+    UNSATISFACTORY: r"unsat|unsatisfactory(forevaluation)?|inadequate?|non?satisfaisant",
+}
+_ASIDES = (
+    r"hpv(effect|changes)?|koilocyt\w+|(with)?(inflammat\w+|reactive\w*|atroph\w+)"
+    r"|candida|trichomonas|bv|(bacterial)?vaginosis|nos|[23]|i{2,3}"
+)
+_GRAVITY = (UNSATISFACTORY, NORMAL, *ABNORMAL)
+
+
+def read_truth(file: Path) -> dict[str, str | None]:
+    """Each slide's finding as the reviews spell it, or `None` where the table gives none."""
+    findings: dict[str, str | None] = {}
+    first: dict[str, Row] = {}
+    for row in read_table(file, ("slide", "finding"), _HEADINGS):
+        earlier = first.setdefault(spelling(row.text("slide")), row)
+        name, finding = earlier.text("slide"), _finding(row)
+        if findings.setdefault(name, finding) != finding:
+            raise row.error(f"slide {name} has another finding in line {earlier.line}")
+    if not any(findings.values()):
+        raise InputError(f"{file} gives no slide a finding")
+    return findings
+
+
+def _finding(row: Row) -> str | None:
+    """Of several, as in `HSIL (CIN 3)` or `LSIL + HPV`, the gravest. No word is passed over."""
+    if not (text := row.cells.get("finding")):
+        return None
+    parts = [part for part in re.split(r"[,;/()+&]", text) if _squeezed(part)]
+    found = [_named(text)] if _named(text) else [_named(part) for part in parts]
+    known = list(filter(None, found))
+    unknown = (part for part, name in zip(parts, found, strict=False) if not name)
+    if not known or not all(re.fullmatch(_ASIDES, _squeezed(part)) for part in unknown):
+        raise row.error(
+            f"{text!r} is no finding that is known; write one of {', '.join(_SPELLINGS)}"
+        )
+    return max(known, key=_GRAVITY.index)
+
+
+def _named(text: str) -> str | None:
+    squeezed = _squeezed(text)
+    return next((name for name, ways in _SPELLINGS.items() if re.fullmatch(ways, squeezed)), None)
+
+
+def _squeezed(text: str) -> str:
+    """A question mark stays, so that a finding in doubt is not taken for a firm one."""
+    return re.sub(r"[^\w?]|_", "", unaccented(text))

@@ -55,6 +55,14 @@ def blurred(rgb, sigma_um):
     return cv2.GaussianBlur(rgb, (0, 0), sigma_um / UM_PER_PX)
 
 
+def dusty(rgb, specks):
+    """The specks lie at the same places in every picture."""
+    dust = np.ones(rgb.shape[:2], np.float32)
+    for x, y in np.random.default_rng(0).integers(20, 380, (specks, 2)).tolist():
+        cv2.circle(dust, (int(1.3 * x), y), 6, 0.35, cv2.FILLED)
+    return (rgb * cv2.GaussianBlur(dust, (0, 0), 1.2)[..., None]).astype(np.uint8)
+
+
 def turned(rgb, degrees, zoom=1.0):
     size = rgb.shape[1::-1]
     matrix = cv2.getRotationMatrix2D(np.divide(size, 2), degrees, zoom)

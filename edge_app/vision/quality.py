@@ -19,6 +19,8 @@ _MIN_CONTRAST = 22  # grey levels across an edge that is more than the texture o
 _MIN_BLOTCH = 6  # grey levels by which a smudge stands out from even lighting
 _MAX_NOISE = 8.5
 _MAX_LOCAL_BLUR_UM = 2.2  # more than for a frame: a thick group is never all in focus
+_MAX_TYPICAL_BLUR_UM = 2.4  # of the median square, which is under 2 in real sharp fields
+_TELLING_SQUARES = 40  # around a lone cell, most hold only the foot of an edge
 _NEIGHBOURHOOD = (5, 5)
 _WASHED_OUT_ABOVE = 0.6 * GLASS
 _OBSCURED_BELOW = 0.1 * GLASS
@@ -58,6 +60,10 @@ def judge(frame: Working) -> Quality:
     blur = float(_blur_um(steepness.sum(axis=(0, 1)), contrast.sum(axis=(0, 1))))
     if blur > MAX_BLUR_UM:
         return rejected(Rejection.BLURRED, blur)
+    # A few sharp specks of dust outweigh the faint edges of a field that is far out of focus.
+    typical = float(np.median(_blur_um(steepness[edged], contrast[edged])))
+    if typical > _MAX_TYPICAL_BLUR_UM and edged.sum() >= _TELLING_SQUARES:
+        return rejected(Rejection.BLURRED, typical)
     nearby = _blur_um(*(cv2.blur(edges, _NEIGHBOURHOOD) for edges in (steepness, contrast)))
     ground = np.select(
         [

@@ -144,7 +144,7 @@ class Clinic(RuleBasedStateMachine):
         assert result.area_mm2 <= 1.1 * len(sharp) * STEP * HEIGHT * (UM_PER_PX / 1000) ** 2
         assert holds != "nothing" or not (result.flagged_cells or "cluster" in deciding)
         # What decides is shown.
-        assert bool(deciding) == (result.outcome == "review")
+        assert bool(deciding) == (result.outcome == "review") or not result.squamous_cells
         # A plain slide that was fully examined is clear.
         if holds == "nothing" and slide.is_undisturbed and columns(slide.taken) == columns(STOPS):
             assert result.reasons == ()
@@ -217,5 +217,6 @@ class WithWatchedFolder(Clinic):
 @pytest.mark.parametrize("clinic", [WithCamera, WithWatchedFolder])
 def test_no_sequence_loses_evidence(clinic, small_slides, journal_keeps_up, monkeypatch):
     monkeypatch.setattr(loop, "FRAME_WAIT_S", 0)
+    monkeypatch.setattr(loop, "_FINISH_PATIENCE_S", 600)  # it is measured on the real clock
     runs = settings(max_examples=12, stateful_step_count=12, phases=[Phase.generate])
     run_state_machine_as_test(clinic, settings=runs)

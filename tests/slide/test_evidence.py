@@ -17,7 +17,7 @@ from edge_app.sweep.files import add_files, gather
 from edge_app.sweep.queue import Job
 from edge_app.sweep.sweep import Sweep
 from tests.glass import STOPS, UM_PER_PX, frames, photos, seen, strip
-from tests.real import turned
+from tests.real import dusty, turned
 from tests.slides import photo, screened
 from tests.spots import FIXED, SHIPPED, SpotScreener, plant
 
@@ -135,13 +135,11 @@ def test_ground_that_is_retaken_turned_or_closer_counts_once(degrees, zoom):
 
 
 def test_dust_does_not_turn_bare_glass_into_deposit():
-    ground, dust = PLAIN.copy(), np.ones((480, 640, 1), np.float32)
+    ground = PLAIN.copy()
     ground[:, 900:2400] = 244
-    for x, y in np.random.default_rng(0).integers(30, 450, (5, 2)).tolist():
-        cv2.circle(dust, (x, y), 7, 0.35, cv2.FILLED)
     clean = frames(ground, np.arange(0, 16.5, 0.5))
-    dusty = [replace(frame, rgb=(frame.rgb * dust).astype(np.uint8)) for frame in clean]
-    assert result_of(dusty).area_mm2 == pytest.approx(result_of(clean).area_mm2, rel=0.05)
+    soiled = [replace(frame, rgb=dusty(frame.rgb, 5)) for frame in clean]
+    assert result_of(soiled).area_mm2 == pytest.approx(result_of(clean).area_mm2, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["a.dng", "a.svs", "a.mjpeg", "a.MTS", "no extension"])

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,7 +13,7 @@ from edge_app.capture.source import Frame, Origin, frames_of
 from edge_app.slide.result import Outcome, Reason
 from edge_app.sweep.sweep import Sweep
 from edge_app.vision.working import GLASS, UM_PER_PX
-from tests.real import blurred, cric_fields, mosaic, thick_group, turned
+from tests.real import blurred, cric_fields, dusty, mosaic, thick_group, turned
 from tests.slides import photo, screened
 
 
@@ -76,14 +75,21 @@ def test_fields_that_are_retaken_turned_or_closer_count_once(screen, normal):
     assert twice.area_mm2 == pytest.approx(once.area_mm2, rel=0.08)
 
 
+def test_sharp_dust_does_not_pass_a_blurred_photo_off_as_examined(screen, normal, lesions):
+    def is_open(*pictures):
+        result = screen(photo(dusty(rgb[:400, :548], 12)) for rgb in pictures)
+        return Reason.NOT_RETAKEN in result.reasons
+
+    for lesion, plain in zip(lesions[::3], normal, strict=False):
+        assert is_open(blurred(lesion.rgb, 8), plain.rgb)
+        assert not is_open(blurred(plain.rgb, 3), plain.rgb)
+
+
 def test_five_specks_on_the_sensor_add_no_deposit(screen, normal):
     row = np.hstack([mosaic(normal, 2, 1), np.full((400, 2500, 3), GLASS, np.uint8)])
-    dust = np.ones((400, 548), np.float32)
-    for x, y in np.random.default_rng(0).integers(20, 380, (5, 2)).tolist():
-        cv2.circle(dust, (x, y), 6, 0.35, cv2.FILLED)
-    clean, dust = along(row), cv2.GaussianBlur(dust, (0, 0), 1.2)[..., None]
-    dusty = [replace(frame, rgb=(frame.rgb * dust).astype(np.uint8)) for frame in clean]
-    assert screen(dusty).area_mm2 == pytest.approx(screen(clean).area_mm2, rel=0.05)
+    clean = along(row)
+    soiled = [replace(frame, rgb=dusty(frame.rgb, 5)) for frame in clean]
+    assert screen(soiled).area_mm2 == pytest.approx(screen(clean).area_mm2, rel=0.05)
 
 
 @pytest.mark.parametrize("hand", [Hand(0.3), Hand(0.9, views_per_s=5)])

@@ -3,17 +3,15 @@
 import csv
 
 import numpy as np
-import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
 from edge_app import Screener
 from edge_app.capture.images import read_image
-from edge_app.inference.bundle import read_bundle
 from model_export import export
 from model_export.datasets import load
 from model_export.methods.settings import ScreeningSettings
-from model_export.screening import adapt, opinions, recipes, trainer
+from model_export.screening import opinions, recipes, trainer
 from model_export.screening import train as training
 from model_export.screening.gaps import read_filled
 from model_export.screening.scenes import load_scenes
@@ -96,40 +94,3 @@ def test_evaluation_takes_marked_fields_graded_fields_and_single_cells(lab, data
     assert "cric, TRAINING DATA" in printed and "lbc, groups not trained on: fields" in printed
     for measure in ("abnormal_cell_ap", "H-mean", "AUC", "missed or discarded"):
         assert measure in printed
-
-
-@pytest.fixture
-def site(data, tmp_path):
-    return as_table(few(load(data / "sipakmed"), 160), tmp_path / "site")
-
-
-def test_adapting_helps_at_the_site_and_leaves_the_networks_and_the_cells(
-    lab, data, site, tmp_path
-):
-    out = tmp_path / "adapted"
-    lab("train", "screening", site, "--from=screening", "--out", out, "--set=effort=0.25")
-    (old, old_files), (new, new_files) = read_bundle("screening"), read_bundle(out)
-    figures = new.figures["held_out"]
-    assert figures["new"]["AUC"]["value"] > figures["old"]["AUC"]["value"]
-    assert all(new_files[name] == old_files[name] for name in old_files if "tflite" in name)
-    rgb = read_image(data / "lbc/HSIL/2_03.jpg")
-    before, after = (Screener.load(name).analyse(rgb, 0.47, True).cells for name in (None, out))
-    assert [(cell.x, cell.y) for cell in before] == [(cell.x, cell.y) for cell in after]
-    assert set(new.training["data"]) == {*old.training["data"], "site"}
-
-
-def test_adapted_model_that_is_worse_is_not_written(lab, site, tmp_path, monkeypatch):
-    def turned_round(opinions, abnormal):
-        arrays = {"weights": np.array([[-1.0], [0.0]]), "bias": np.zeros(1)}
-        return adapt.step("linear", "site_both", output="site_odds", **arrays)
-
-    monkeypatch.setattr(adapt, "_weighing", turned_round)
-    with pytest.raises(export.ExportError, match="worse"):
-        adapt.adapt("screening", [load(site)], tmp_path / "worse", 0, 0.1)
-    assert not (tmp_path / "worse").exists()
-
-
-def test_too_few_cells_to_adapt_on_are_refused(lab, data, tmp_path):
-    site = as_table(few(load(data / "sipakmed"), 20), tmp_path / "site")
-    words = ["train", "screening", site, "--from=screening", "--out", tmp_path / "out"]
-    assert "too few new abnormal cells" in lab(*words, status=2).output

@@ -16,6 +16,7 @@ from edge_app.slide.view import Skip
 from edge_app.sweep.files import Scale, add_regions
 from edge_app.sweep.from_files import Options
 
+NOT_IN_SCAN = "pictures that are not in the scan"
 _NEVER_PICTURED = {Reason.UNREADABLE, Reason.PHOTOS_WAITING, Reason.UNRECOGNISED}
 
 
@@ -41,7 +42,7 @@ def screen_again(
     for _ in add_regions(sweep, "scan", regions, Scale(scale, scale)):
         pass
     if scan.manifest.lost_views or _NEVER_PICTURED & set(earlier.reasons):
-        sweep.leave_out("scan", Skip.UNREADABLE, "some of the slide's pictures are not in it")
+        sweep.leave_out(NOT_IN_SCAN, Skip.UNREADABLE)
     return sweep.finish(Reason.INTERRUPTED in earlier.reasons)
 
 

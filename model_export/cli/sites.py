@@ -57,30 +57,44 @@ def _share(_context: object, _option: object, typed: str) -> float:
 @click.command()
 @click.argument("collection", type=_EXISTING_FOLDER)
 @click.option("--site", help="The clinic's name. Needed if the collection holds several.")
-@click.option("--bundle", default="screening", show_default=True, help="The one the site uses.")
+@click.option("--pool", multiple=True, metavar="SITE", help="Count this clinic's slides as well.")
+@click.option("--bundle", default="screening", show_default=True, help="The one to calibrate.")
 @click.option("--sensitivity", default="0.95", show_default=True, callback=_share, metavar="X")
 @click.option("--out", required=True, type=_FOLDER, help="The new bundle.")
 def calibrate(
-    collection: Path, site: str | None, bundle: str, sensitivity: float, out: Path
+    collection: Path,
+    site: str | None,
+    pool: tuple[str, ...],
+    bundle: str,
+    sensitivity: float,
+    out: Path,
 ) -> None:
-    """Fit a bundle's scores and slide rule to a site's reviewed slides."""
+    """Fit a bundle's scores and slide rule to a site's reviewed slides.
+
+    Slides that another bundle screened are screened again, from their scans.
+    """
     from tqdm import tqdm
 
     from model_export.sites import calibrating
     from model_export.sites.collection import choose_site, locked, read_cases
 
     with locked(collection):
-        site, cases = choose_site(read_cases(collection)[0], site)
+        everything = read_cases(collection)[0]
+        sites = dict(choose_site(everything, name) for name in (site, *pool))
+        site, cases = next(iter(sites)), [case for own in sites.values() for case in own]
+        if len({case.record.synthetic for case in cases}) > 1:
+            raise InputError("synthetic slides cannot be pooled with real ones")
         watch = partial(tqdm, unit="slide", disable=None, leave=False)
         fit = calibrating.calibrate(cases, site, bundle, sensitivity, out, watch)
     scaling = fit.scaling and "slope {:.2f}, intercept {:.2f}".format(*fit.scaling)
     figures = {
         "slides": f"{fit.abnormal_slides} abnormal, {fit.normal_slides} normal",
+        "screened again": fit.screened_again,
         "probabilities": scaling or "not scaled: too few labelled cells that the scores tell apart",
         "sensitivity": fit.sensitivity,
         "specificity": fit.specificity,
     }
-    show(f"{site}, on the slides that were fitted, with 95% intervals", figures)
+    show(f"{' and '.join(sites)}, on the slides that were fitted, with 95% intervals", figures)
     click.echo(out)
 
 

@@ -61,9 +61,11 @@ def train(
     check_destination(out)
     if start_from:
         from model_export.screening.adapt import adapt
+        from model_export.sites.rescreening import cases_behind
 
         chosen = AdaptSettings.parse("screening --from", typed)
-        for name, row in adapt(start_from, datasets, out, chosen.seed, chosen.effort).items():
+        both = adapt(start_from, datasets, out, chosen.seed, chosen.effort, cases_behind(data))
+        for name, row in both.items():
             options.show(f"The {name} model, on the groups held out, with 95% intervals", row)
     elif method == SCREENING:
         from model_export.screening.train import train as train_screening

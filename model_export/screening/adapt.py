@@ -5,22 +5,23 @@ seconds. It moves the odds of being abnormal and nothing else: the networks, and
 cell, stay as they are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from tqdm import tqdm
 
-from calibration.arrays import Floats, Mask
+from calibration.arrays import Floats, Integers, Mask
 from edge_app.errors import InputError
-from edge_app.inference.bundle import Bundle, assemble, open_bundle, pack_arrays, read_bundle
-from edge_app.inference.manifest import Manifest, Reading
+from edge_app.inference.bundle import Bundle, pack_arrays, read_bundle
+from edge_app.inference.manifest import Manifest, Reading, Step
 from edge_app.screener.classifier import Classifier
-from edge_app.screener.scoring import ABNORMAL, abnormality, screening_of
+from edge_app.screener.scoring import ABNORMAL, screening_of
 from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import turn
-from model_export.datasets import Dataset, Sample, merge
+from model_export.datasets import Dataset, Sample
 from model_export.datasets.folds import grouped_folds
 from model_export.datasets.patches import read_patches
 from model_export.datasets.provenance import provenance, was_trained_on
@@ -32,118 +33,142 @@ from model_export.methods.stage import Stage, step
 from model_export.screening.evaluate import flag_measures, judge_cells
 from model_export.screening.figures import plain
 from model_export.screening.scenes import class_indices, is_abnormal
-from model_export.sites.calibrating import rescaled
+from model_export.sites.collection import Case
+from model_export.sites.guard import lost_groups, lost_slides
+from model_export.sites.site_folds import FOLDS, SITE, Weights, digest, fold_file
 
-_SITE = "site"  # begins the name of every step and file that is added here
 _FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
-_HELD_OUT_PARTS = 4
-_INNER_PARTS = 3
-_ADMITTED = 0.98  # of the site's abnormal cells reach the second reading
-_LOWEST_GATE = 0.002
+_FOLDS = 4
+_INNER_FOLDS = 3
 
 
 def adapt(
-    start_from: str, datasets: Sequence[Dataset], out: Path, seed: int, effort: float
+    start_from: str,
+    datasets: Sequence[Dataset],
+    out: Path,
+    seed: int,
+    effort: float,
+    cases: Sequence[Case] = (),
 ) -> dict[str, dict[str, Estimate]]:
-    """Returns the old and the new bundle's figures on groups left out. A worse one is refused."""
-    old = open_bundle(start_from)
-    base, files = _without_site(start_from)
-    held_out = _hold_out(old, datasets, seed)
-    taught = [dataset.where(~rows) for dataset, rows in zip(datasets, held_out, strict=True)]
-    tested = merge(datasets).where(np.concatenate(held_out)).samples
+    """Returns the old and the new bundle's figures, out of fold. A worse one is refused.
 
-    manifest, added = _with_site(assemble(base, files), merge(taught).samples, seed, effort)
-    files |= added
-    figures = {"old": _figures(old, tested), "new": _figures(assemble(manifest, files), tested)}
+    `cases` are the slides of the collection that the cells come from, if they come from one.
+    """
+    manifest, old = read_bundle(start_from)[0], Weights.read(start_from)
+    base, cells = _without_site(old), [cell for dataset in datasets for cell in dataset.samples]
+    fresh = ~np.concatenate([was_trained_on(manifest, dataset) for dataset in datasets])
+    _check_enough(list(compress(cells, fresh)))
+    new = _with_site(base, cells, seed, effort)
+
+    tested = list(compress(cells, fresh))
+    figures = {"old": _figures(old, tested), "new": _figures(new, tested)}
     before, after = (row["AUC"].value for row in figures.values())
     if not after >= before:
         raise ExportError(
             f"the new model is worse on the slides left out (AUC {after:.3f}, was {before:.3f}), "
             "so it was not written; collect more reviewed cells"
         )
+    known = {case.record.uuid for case in cases}
+    others = (cell for cell in cells if cell.group not in known)
+    if lost := [*lost_slides(cases, old, new), *lost_groups(others, old, new)]:
+        raise ExportError(
+            f"the new model lowers the priority of reviewed high-grade slides ({', '.join(lost)}), "
+            "so it was not written; have their abnormal cells labelled or marked"
+        )
     record = {
-        "training": provenance(taught, old.manifest.training),
-        "figures": {"adapted_from": old.identity, "held_out": plain(figures)},
+        "training": provenance(datasets, manifest.training) | {FOLDS: new.manifest.training[FOLDS]},
+        "figures": {"adapted_from": Bundle(manifest, {}, {}).identity, "held_out": plain(figures)},
     }
-    write_tested(out, manifest.model_copy(update=record), files)
+    write_tested(out, new.manifest.model_copy(update=record), new.files)
     return figures
 
 
-def _without_site(name: str) -> tuple[Manifest, dict[str, bytes]]:
-    """An earlier adaptation and calibration are made anew, not built upon."""
-    manifest, files = read_bundle(name)
-    screening = rescaled(manifest)
-    steps = manifest.all_steps[len(manifest.steps) :]
+def _without_site(old: Weights) -> Weights:
+    """An earlier adaptation is made anew, not built upon."""
+    screening = screening_of(old.manifest)
+    steps = old.manifest.all_steps[len(old.manifest.steps) :]
     if not any(one.output in _FEATURES for one in steps):
-        raise InputError(f"{name} has no second reading: start from a bundle of `train screening`")
-    kept = (s for s in steps if not any(name.startswith(_SITE) for name in (s.output, *s.inputs)))
-    reading = screening.second_reading[0].model_copy(update={"steps": tuple(kept)})
-    changes = {
-        "screening": screening.model_copy(update={"second_reading": (reading,)}),
-        "site": None,
-    }
-    return manifest.model_copy(update=changes), {
-        file: data for file, data in files.items() if not file.startswith(_SITE)
-    }
+        raise InputError("this bundle has no second reading: start from one of `train screening`")
+    kept = (s for s in steps if not any(name.startswith(SITE) for name in (s.output, *s.inputs)))
+    files = {name: data for name, data in old.files.items() if not name.startswith(SITE)}
+    return Weights(_reading(old.manifest, screening.second_reading[0].threshold, kept), files)
 
 
-def _hold_out(old: Bundle, datasets: Sequence[Dataset], seed: int) -> list[Mask]:
-    """For each data set: a share of the groups that the old bundle has not seen either."""
-    samples = merge(datasets).samples
-    abnormal, groups = is_abnormal(class_indices(samples)), np.array([s.group for s in samples])
-    fresh = ~np.concatenate([was_trained_on(old.manifest, dataset) for dataset in datasets])
-    for kind, rows in (("abnormal", fresh & abnormal), ("other", fresh & ~abnormal)):
-        if rows.sum() < _MIN_CELLS or len(set(groups[rows])) < _HELD_OUT_PARTS:
+def _reading(manifest: Manifest, gate: float, steps: Iterable[Step]) -> Manifest:
+    reading = {"second_reading": (Reading(threshold=gate, steps=tuple(steps)),)}
+    screening = screening_of(manifest).model_copy(update=reading)
+    return manifest.model_copy(update={"screening": screening})
+
+
+def _check_enough(fresh: Sequence[Sample]) -> None:
+    abnormal = is_abnormal(class_indices(fresh))
+    for kind, rows in (("abnormal", abnormal), ("other", ~abnormal)):
+        slides = len({cell.group for cell in compress(fresh, rows)})
+        if rows.sum() < _MIN_CELLS or slides < _FOLDS:
             raise InputError(
-                f"too few new {kind} cells to adapt on: {rows.sum()} from {len(set(groups[rows]))} "
-                f"slides, where {_MIN_CELLS} from {_HELD_OUT_PARTS} are needed"
+                f"too few new {kind} cells to adapt on: {rows.sum()} from {slides} "
+                f"slides, where {_MIN_CELLS} from {_FOLDS} are needed"
             )
-    held_out = np.zeros(len(samples), bool)
-    held_out[fresh] = grouped_folds(abnormal[fresh], groups[fresh], _HELD_OUT_PARTS, seed) == 0
-    return np.split(held_out, np.cumsum([len(dataset.samples) for dataset in datasets])[:-1])
 
 
-def _with_site(
-    base: Bundle, cells: Sequence[Sample], seed: int, effort: float
-) -> tuple[Manifest, dict[str, bytes]]:
-    """The new manifest, and the files that it adds."""
-    screening, ways = screening_of(base.manifest), int(np.clip(round(8 * effort), 1, 8))
-    values = _readings(base, cells, ways)
-    abnormal = np.repeat(is_abnormal(class_indices(cells)), ways)
-    groups = np.repeat([cell.group for cell in cells], ways)
+def _with_site(base: Weights, cells: Sequence[Sample], seed: int, effort: float) -> Weights:
+    """Fitted on all the cells, and once more without each fold.
+
+    Which cells get the second reading stays, since a slide's allowance of them is bounded.
+    """
+    ways, names = int(np.clip(round(8 * effort), 1, 8)), [cell.group for cell in cells]
+    values, kinds = _readings(base.open(), cells, ways), is_abnormal(class_indices(cells))
+    folds = grouped_folds(kinds, np.array(names), _FOLDS, seed)
+    abnormal, groups = np.repeat(kinds, ways), np.repeat(names, ways)
 
     def fitted(rows: Mask) -> Stage:
+        some = {name: value[rows] for name, value in values.items()}
+        return _site_stage(base.manifest, some, abnormal[rows], groups[rows], seed)
+
+    stage = fitted(np.ones_like(abnormal))
+    arrays = stage.arrays | {
+        fold_file(fold, name): own
+        for fold in range(_FOLDS)
+        for name, own in fitted(np.repeat(folds != fold, ways)).arrays.items()
+    }
+    (reading,) = screening_of(base.manifest).second_reading
+    manifest = _reading(base.manifest, reading.threshold, reading.steps + stage.steps)
+    training = {FOLDS: dict(zip(map(digest, names), folds.tolist(), strict=True))}
+    files = {**base.files, **{name: pack_arrays(own) for name, own in arrays.items()}}
+    return Weights(manifest.model_copy(update={"training": training}), files)
+
+
+def _site_stage(
+    manifest: Manifest, values: Mapping[str, Floats], abnormal: Mask, groups: Integers, seed: int
+) -> Stage:
+    """The site's opinion, weighed against the usual one on cells that it was not fitted on."""
+
+    def opinion(rows: Mask) -> Stage:
         learned = {name: values[name][rows] for name in _FEATURES if name in values}
-        labels, scores = abnormal[rows].astype(int), f"{_SITE}_scores"
+        labels, scores = abnormal[rows].astype(int), f"{SITE}_scores"
         return (
             fit_fusion({}, learned, labels, groups[rows], 2, output=scores, seed=seed)
-            + step("log_odds", scores, output=f"{_SITE}_own", marked=np.array([0, 1]))
-            + step("log_odds", "scores", output=f"{_SITE}_usual", marked=ABNORMAL)
-            + step("join", f"{_SITE}_usual", f"{_SITE}_own", output=f"{_SITE}_both")
+            + step("log_odds", scores, output=f"{SITE}_own", marked=np.array([0, 1]))
+            + step("log_odds", "scores", output=f"{SITE}_usual", marked=ABNORMAL)
+            + step("join", f"{SITE}_usual", f"{SITE}_own", output=f"{SITE}_both")
         )
 
-    folds, both = grouped_folds(abnormal, groups, _INNER_PARTS, seed), np.zeros((len(groups), 2))
-    for fold in range(_INNER_PARTS):
-        own = fitted(folds != fold)
-        opinions = run_steps(Bundle(base.manifest, {}, own.arrays), own.steps, values)
-        both[folds == fold] = opinions[f"{_SITE}_both"][folds == fold]
-    stage = (
-        fitted(np.ones_like(abnormal))
+    folds, both = grouped_folds(abnormal, groups, _INNER_FOLDS, seed), np.zeros((len(groups), 2))
+    for fold in range(_INNER_FOLDS):
+        own = opinion(folds != fold)
+        opinions = run_steps(Bundle(manifest, {}, own.arrays), own.steps, values)
+        both[folds == fold] = opinions[f"{SITE}_both"][folds == fold]
+    return (
+        opinion(np.ones_like(abnormal))
         + _weighing(both, abnormal)
-        + step("with_odds", "scores", f"{_SITE}_odds", output=f"{_SITE}_final", marked=ABNORMAL)
-        + step("join", f"{_SITE}_final", output="scores")
+        + step("with_odds", "scores", f"{SITE}_odds", output=f"{SITE}_final", marked=ABNORMAL)
+        + step("join", f"{SITE}_final", output="scores")
     )
-    (reading,) = screening.second_reading
-    gate = float(np.quantile(values["first"][abnormal], 1 - _ADMITTED))
-    threshold = min(max(gate, _LOWEST_GATE), reading.threshold)
-    changes = {"second_reading": (Reading(threshold=threshold, steps=reading.steps + stage.steps),)}
-    manifest = base.manifest.model_copy(update={"screening": screening.model_copy(update=changes)})
-    return manifest, {name: pack_arrays(arrays) for name, arrays in stage.arrays.items()}
 
 
 def _readings(bundle: Bundle, cells: Sequence[Sample], ways: int) -> dict[str, Floats]:
-    """The first score, the second's `scores` and the features of each cell, turned several ways."""
+    """The second reading's `scores` and the features of each cell, turned several ways."""
     classifier, parts = Classifier(bundle), []
     (reading,) = screening_of(bundle.manifest).second_reading
     for cell in tqdm(cells, "cells", leave=False, disable=None):
@@ -151,8 +176,7 @@ def _readings(bundle: Bundle, cells: Sequence[Sample], ways: int) -> dict[str, F
         turned = np.concatenate([turn(picture, way=way) for way in range(ways)])
         first = run_steps(bundle, bundle.manifest.steps, classifier.observe(turned))
         second = run_steps(bundle, reading.steps, first)
-        kept = {name: second[name] for name in ("scores", *_FEATURES) if name in second}
-        parts.append(kept | {"first": abnormality(first["scores"])})
+        parts.append({name: second[name] for name in ("scores", *_FEATURES) if name in second})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -163,10 +187,15 @@ def _weighing(opinions: Floats, abnormal: Mask) -> Stage:
     fitted = LogisticRegression().fit(weighed, abnormal).intercept_
     floor = np.median(opinions[abnormal, 0]) - np.median(weighed[abnormal])
     bias = np.maximum(fitted, floor)
-    return step("linear", f"{_SITE}_both", output=f"{_SITE}_odds", weights=weights, bias=bias)
+    return step("linear", f"{SITE}_both", output=f"{SITE}_odds", weights=weights, bias=bias)
 
 
-def _figures(bundle: Bundle, samples: Sequence[Sample]) -> dict[str, Estimate]:
-    chosen, scores = judge_cells(bundle, samples)
-    found = flag_measures(samples, is_abnormal(chosen), scores)
+def _figures(weights: Weights, cells: Sequence[Sample]) -> dict[str, Estimate]:
+    """Each cell is judged by the fit that did not see its slide."""
+    fits = [weights.without([cell.group]) for cell in cells]
+    chosen, scores = np.zeros(len(cells), int), np.zeros(len(cells))
+    for fit in {fit.key: fit for fit in fits}.values():
+        rows = np.array([other.key == fit.key for other in fits])
+        chosen[rows], scores[rows] = judge_cells(fit.open(), list(compress(cells, rows)))
+    found = flag_measures(cells, is_abnormal(chosen), scores)
     return {name: found[name] for name in ("AUC", "sensitivity", "specificity")}

@@ -97,6 +97,10 @@ class Case:
         return spelling(self.site), spelling(self.record.code)
 
 
+def is_collection(folder: Path) -> bool:
+    return (folder / _MARK).is_file()
+
+
 @contextmanager
 def locked(collection: Path, create: bool = False) -> Iterator[None]:
     """Refuses a folder that is something else, whose `labels.csv` would be overwritten."""
@@ -146,13 +150,17 @@ def by_site(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 
 def choose_site(cases: Iterable[Case], wanted: str | None) -> tuple[str, list[Case]]:
-    """The site of this name or, with no name, the only one. Never a synthetic one."""
-    sites = by_site(case for case in cases if not case.record.synthetic)
-    found = [site for site in sites if wanted is None or spelling(site) == spelling(wanted)]
+    """The site of this name or, with no name, the only one that is not synthetic."""
+    sites = by_site(cases)
+    found = [
+        site
+        for site in sites
+        if (spelling(site) == spelling(wanted) if wanted else not site.endswith(SYNTHETIC))
+    ]
     if len(found) == 1:
         return found[0], sites[found[0]]
     if not sites:
-        raise InputError("too few slides: the collection holds none that is not synthetic")
+        raise InputError("too few slides: the collection holds none")
     raise InputError(f"give --site as one of: {', '.join(sites)}")
 
 

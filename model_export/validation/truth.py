@@ -32,7 +32,7 @@ _SPELLINGS = {
 }
 _ASIDES = (
     r"hpv(effect|changes)?|koilocyt\w+|(with)?(inflammat\w+|reactive\w*|atroph\w+)"
-    r"|candida|trichomonas|bv|(bacterial)?vaginosis|nos|[23]|i{2,3}"
+    r"|candida|trichomonas|bv|(bacterial)?vaginosis|nos"
 )
 _GRAVITY = (UNSATISFACTORY, NORMAL, *ABNORMAL)
 
@@ -55,7 +55,7 @@ def _finding(row: Row) -> str | None:
     """Of several, as in `HSIL (CIN 3)` or `LSIL + HPV`, the gravest. No word is passed over."""
     if not (text := row.cells.get("finding")):
         return None
-    parts = [part for part in re.split(r"[,;/()+&]", text) if _squeezed(part)]
+    parts = [part for part in re.split(r"[,;()+&]|/(?!\s*(?:3|III))", text) if _squeezed(part)]
     found = [_named(text)] if _named(text) else [_named(part) for part in parts]
     known = list(filter(None, found))
     unknown = (part for part, name in zip(parts, found, strict=False) if not name)

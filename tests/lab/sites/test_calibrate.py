@@ -7,10 +7,11 @@ from calibration.scores import logit, recalibrate, sigmoid
 from edge_app import Screener
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.inference.bundle import open_bundle
+from edge_app.slide.result import Row, RowKind
 from edge_app.slide.rule import assess
 from edge_app.stick.updates import Models
-from model_export.sites.calibrating import rescaled
 from model_export.sites.fitting import fit_alarm, fit_scaling
+from model_export.sites.thresholds import rescaled
 from tests.clinic import CLEAR, Clinic
 from tests.slides import slide_result
 
@@ -25,12 +26,13 @@ def draw_scores(random, abnormal):
 def add_slides(clinic, random, bundle, abnormal, normal, prefix="K"):
     site = bundle.manifest.site
     scaling = (site.slope, site.intercept) if site else (1, 0)
+    shown = slide_result().gallery[:30]
     for number in range(abnormal + normal):
         is_abnormal, said = number < abnormal, sigmoid(random.normal(1, 2, 30))
         truth = random.random(30) < sigmoid(logit(said) + SITE_BIAS)
         gallery = [
             cell.model_copy(update={"score": score, "jpeg": b""})
-            for cell, score in zip(slide_result().gallery, recalibrate(said, *scaling), strict=True)
+            for cell, score in zip(shown, recalibrate(said, *scaling), strict=True)
         ]
         slide = clinic.screen(
             f"{prefix}-{number}",
@@ -39,7 +41,7 @@ def add_slides(clinic, random, bundle, abnormal, normal, prefix="K"):
             high_scores=recalibrate(np.full(len(scores), 1e-4), *scaling),
             group_scores=scores[:0],
             bundle=bundle.identity,
-            gallery=gallery,
+            rows=[Row(kind=RowKind.LOW_GRADE, total=30, shown=30, findings=gallery)],
         )
         labels = {
             cell.id: "LSIL" if it else "NILM" for cell, it in zip(gallery, truth, strict=True)

@@ -83,6 +83,8 @@ def _restore_backup(store: Store, source: Path) -> tuple[list[SlideRecord], list
             snapshot.query("UPDATE slides SET uuid = ? WHERE outcome IS NULL", [str(uuid4())])
             records = slides.finished(snapshot)
             _take_over(snapshot, snapshot.get(_LINEAGE) or [record.device for record in records])
+            for event in history.everything(store):  # results that were imported meanwhile
+                history.record(snapshot, **event.model_dump(exclude={"number"}))
             _copy_files(source, store.folder, records, _MODELS)
             mend_settings(store.folder)
             snapshot.copy_to(store)

@@ -2,9 +2,11 @@ import errno
 
 import pytest
 
+from edge_app.cases import worklist
+from edge_app.cases.importing import import_table
 from edge_app.console.pin import Pin
 from edge_app.errors import InputError
-from edge_app.settings import load_settings
+from edge_app.settings import Settings, load_settings
 from edge_app.store import files, slides, sticks
 from edge_app.store.backup import MARK, back_up, restore
 from edge_app.store.database import DATABASE, Store
@@ -113,3 +115,10 @@ def test_scans_are_backed_up_as_far_as_they_fit(old, new, tmp_path, monkeypatch)
     assert "the scans of 1 did not fit" in back_up(old, tmp_path / "backup")[1][0]
     assert restore(new, tmp_path / "backup") == (2, [])
     assert [files.is_whole(new.slide_folder(uuid) / "scan") for uuid in uuids] == [False, True]
+
+
+def test_hpv_results_that_were_imported_before_the_restore_are_kept(old, new, tmp_path):
+    back_up(old, tmp_path / "backup")
+    import_table(new, Settings(), b"code,hpv\nA-2,16", tmp_path / "hpv.csv")
+    restore(new, tmp_path / "backup")
+    assert [entry.case.code for entry in worklist.page(new, "recall")] == ["A-2"]

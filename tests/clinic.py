@@ -80,8 +80,8 @@ class Clinic:
         old = str(getattr(case, kind) or "")
         actions.replace_detail(self.store, case.code, Kind(kind), old, value, months)
 
-    def correct(self, slide, code):
-        actions.correct_code(self.store, self.record(slide), code, "T1")
+    def correct(self, slide, code, whose="unknown"):
+        actions.correct_code(self.store, self.record(slide), code, "T1", actions.Whose(whose))
 
     def entry(self, slide):
         return worklist.entry(self.store, slide.uuid)

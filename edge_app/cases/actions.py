@@ -2,9 +2,10 @@
 
 import re
 from datetime import date
+from enum import StrEnum
 
-from edge_app.cases.case import Case, load
-from edge_app.cases.next_step import NextStep, next_step
+from edge_app.cases.case import DETAILS, VISITS, Case, load, same_code
+from edge_app.cases.next_step import NextStep, next_step, untreated_lesion
 from edge_app.cases.steps import TO_TELL_HER, Step
 from edge_app.errors import InputError
 from edge_app.messages import _
@@ -16,12 +17,22 @@ from edge_app.store.slides import SlideRecord
 
 MIN_AGE, MAX_AGE = 10, 110
 _AFTER_A_RECALL = (Kind.COLPOSCOPY, Kind.TREATED, Kind.DECLINED, Kind.LOST)
-VISITS_AT = {
-    Step.RECALL: _AFTER_A_RECALL,
-    Step.TREAT: _AFTER_A_RECALL,
-    Step.CLOSED: _AFTER_A_RECALL,  # a woman who was lost may turn up, and histology comes late
-    Step.RETEST: (Kind.RETURNED, Kind.DECLINED, Kind.LOST),
-}
+
+
+class Whose(StrEnum):
+    """Whom the entries under a mistyped code were about. Only the clinic can tell."""
+
+    THIS_WOMAN = "this"
+    ANOTHER_WOMAN = "another"
+    UNKNOWN = "unknown"
+
+
+def possible_visits(case: Case, step: Step) -> tuple[Kind, ...]:
+    """Also in a closed case: a woman who was lost may turn up, and histology comes late."""
+    if step in (Step.RECALL, Step.TREAT, Step.CLOSED):
+        return _AFTER_A_RECALL
+    is_awaited = step in (Step.RETEST, Step.REPEAT) and case.hpv == Hpv.OTHER
+    return (Kind.RETURNED, Kind.DECLINED, Kind.LOST) if is_awaited else ()
 
 
 def file_review(store: Store, slide: SlideRecord, review: Review) -> bool:
@@ -35,9 +46,21 @@ def file_review(store: Store, slide: SlideRecord, review: Review) -> bool:
     return True
 
 
-def correct_code(store: Store, slide: SlideRecord, code: str, corrected_by: str) -> None:
-    """`code` has passed `codes.checked`. The slide is exported, and its woman informed, anew."""
+def entries_in_doubt(case: Case) -> list[Event]:
+    """What was typed on the page of a code's only scan, should that code prove to be wrong."""
+    typed = case.events(Kind.INFORMED, *VISITS, *DETAILS) if len(case.scans) == 1 else []
+    return [event for event in typed if event.slides]
+
+
+def correct_code(
+    store: Store, slide: SlideRecord, code: str, corrected_by: str, whose: Whose = Whose.UNKNOWN
+) -> None:
+    """`code` has passed `codes.checked`. The slide is exported anew."""
     with store.transaction():
+        case = load(store, slide.code)
+        if slide.uuid in case.uuids and not same_code(code, slide.code):
+            for event in entries_in_doubt(case):
+                _assign(store, event, whose, slide, code)
         history.record(
             store, Kind.CODE, slide.code, value=code, slides=[slide.uuid], by=corrected_by
         )
@@ -62,11 +85,11 @@ def add_visit(
         if last == [(kind, value, day, held.uuids)]:
             return  # a double tap
         case, plan = _still(store, code, shown)
-        if kind not in VISITS_AT.get(plan.step, ()):
+        if kind not in possible_visits(case, plan.step):
             raise InputError(_("Choose what happened, and on which day."))
         if kind is Kind.COLPOSCOPY and not histology:
             raise InputError(_("Give the histology, or say that it is awaited."))
-        _check_day(store, case, day)
+        _check_day(store, case, kind, day)
         _answer(store, case, plan, kind, value=value, day=day)
 
 
@@ -123,13 +146,40 @@ def _still(store: Store, code: str, shown: str) -> tuple[Case, NextStep]:
     return case, plan
 
 
-def _check_day(store: Store, case: Case, day: date) -> None:
+def _assign(store: Store, event: Event, whose: Whose, slide: SlideRecord, new_code: str) -> None:
+    """Left alone, an age or HPV result goes with the slide, and the rest stays with the code."""
+    if whose is Whose.THIS_WOMAN:
+        undo(store, event)
+        _enter_again(store, event, new_code, (slide.uuid,))
+    elif whose is Whose.ANOTHER_WOMAN and event.kind in DETAILS:
+        undo(store, event)
+        _enter_again(store, event, slide.code, ())
+    elif whose is Whose.UNKNOWN and event.value == Hpv.TYPES_16_18:
+        _enter_again(store, event, slide.code, ())  # either may have it, so both are recalled
+
+
+def _enter_again(store: Store, event: Event, code: str, uuids: tuple[str, ...]) -> None:
+    same = event.model_dump(exclude={"id", "number", "kind", "code", "slides"})
+    history.record(store, event.kind, code, slides=uuids, **same)
+
+
+def _check_day(store: Store, case: Case, kind: Kind, day: date) -> None:
     """A day's leeway, as the clinic's date may not be that of UTC. Only a set clock can object."""
-    dated = [scan.slide.started_at.date() for scan in case.scans if scan.slide.clock_trusted]
+    times = (scan.slide.started_at for scan in case.scans if scan.slide.clock_trusted)
+    dated = [time.date() for time in times if time <= clock.now()]  # or it was set wrongly then
     if not 2020 <= day.year < 2100 or (dated and (dated[0] - day).days > 1):
         raise InputError(_("Give a date that is not before her slide was screened."))
     if clock.is_trusted(store) and (day - clock.now().date()).days > 1:
         raise InputError(_("This date is in the future. Enter a visit once it has taken place."))
+    lesion = untreated_lesion(case)
+    if kind is not Kind.COLPOSCOPY and lesion and lesion.day and day < lesion.day:
+        raise InputError(
+            _(
+                "Her lesion was found on %(day)s, so an earlier visit cannot end her follow-up. "
+                "If that date is wrong, undo the colposcopy and enter the day of the biopsy.",
+                day=lesion.day,
+            )
+        )
 
 
 def _answer(store: Store, case: Case, plan: NextStep, kind: Kind, **details: object) -> None:

@@ -14,6 +14,7 @@ from edge_app.store.reviews import ABNORMAL, Review
 
 DETAILS = (Kind.AGE, Kind.HPV)
 VISITS = (Kind.COLPOSCOPY, Kind.TREATED, Kind.DECLINED, Kind.LOST, Kind.RETURNED)
+HPV_GRAVITY = (Hpv.NEGATIVE, Hpv.OTHER, Hpv.TYPES_16_18)
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,9 @@ class Case:
 
     @property
     def hpv_test(self) -> Event | None:
-        """The last, but 16/18 stands until it is undone."""
+        """The gravest, which stands until it is undone."""
         tests = self.events(Kind.HPV)
-        grave = [event for event in tests if event.value == Hpv.TYPES_16_18]
-        return next(iter(grave or reversed(tests)), None)
+        return max(tests, key=lambda test: HPV_GRAVITY.index(Hpv(test.value)), default=None)
 
     @property
     def hpv(self) -> str | None:
@@ -98,19 +98,19 @@ def gather(scans: Iterable[Scan], events: Iterable[Event]) -> list[Case]:
     by_code, near = defaultdict(list), defaultdict(list)
     code_of = {}
     for scan in scans:
-        code_of[scan.slide.uuid] = _folded(scan.slide.code)
+        code_of[scan.slide.uuid] = folded(scan.slide.code)
         by_code[code_of[scan.slide.uuid]].append(scan)
     for event in events:
-        for code in {_folded(event.code), *map(code_of.get, event.slides[:1])}:
+        for code in {folded(event.code), *map(code_of.get, event.slides[:1])}:
             near[code].append(event)
     return [Case.of(own[-1].slide.code, own, near[code]) for code, own in by_code.items()]
 
 
 def same_code(one: str, other: str) -> bool:
-    return _folded(one) == _folded(other)
+    return folded(one) == folded(other)
 
 
-def _folded(code: str) -> bytes:
+def folded(code: str) -> bytes:
     """As SQLite's NOCASE compares."""
     return code.encode().lower()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_app.cases import actions
-from edge_app.cases.case import load
+from edge_app.cases.case import HPV_GRAVITY, load
 from edge_app.errors import InputError
 from edge_app.messages import _
 from edge_app.settings import Settings
@@ -24,7 +24,6 @@ _HEADINGS = {
     "hpv": ("hpv_result", "hpv_test", "hpv_type", "vph", "résultat_hpv", "test_hpv"),
 }
 _LOOKS_LIKE = {"age": re.compile(r"(?<![a-z])age(?![a-z])"), "hpv": re.compile("hpv|vph")}
-_MILDEST_FIRST = (Hpv.NEGATIVE, Hpv.OTHER, Hpv.TYPES_16_18)
 _UNKNOWN = re.compile(
     r"|n/?a|\?|unknown|not (done|tested)|pending|invalide?|inconnu|non fait|en attente"
 )
@@ -83,14 +82,15 @@ def hpv_result(text: str) -> Hpv | None:
     if _NEGATIVE.fullmatch(plain):
         return Hpv.NEGATIVE
     words = set(re.findall(r"[a-z]+|[0-9]+", _NOT_16_18.sub("other", plain))) - _IDLE_WORDS
-    has_minus = re.search(r"-\s*($|[,;/)])", plain)  # "16-" is negative for 16
-    if words and words <= {"16", "18", *_OTHER_TYPES} and not has_minus:
+    # "16-" is negative for 16, and a sign or a script that is not known here may say the same.
+    may_deny = re.search(r"-\s*($|[,;/)])|[^a-z0-9 ,;:./()&+_-]", plain)
+    if words and words <= {"16", "18", *_OTHER_TYPES} and not may_deny:
         return Hpv.TYPES_16_18 if words & {"16", "18"} else Hpv.OTHER
     raise InputError(_("Give the HPV result as 16/18, other or negative."))
 
 
 def _is_graver(value: str, held: str) -> bool:
-    return value in _MILDEST_FIRST and held in _MILDEST_FIRST[: _MILDEST_FIRST.index(value)]
+    return value in HPV_GRAVITY and held in HPV_GRAVITY[: HPV_GRAVITY.index(value)]
 
 
 def _check_headings(rows: list[Row], file: Path) -> None:

@@ -42,18 +42,14 @@ def next_step(case: Case) -> NextStep | None:
     """`None` for a code that has no scan yet, and needs nothing."""
     visits, grounds = _visits(case), _grounds_for_recall(case)
     ending = _ending(case)
+    call = Step.TREAT if untreated_lesion(case) else Step.RECALL
+    told = _told(case, call, grounds)
     if visits and not ending:
         day = datetime.combine(visits[-1].day or visits[-1].at, time(), UTC)
-        return NextStep(
-            Step.TREAT if untreated_lesion(case) else Step.RECALL,
-            _after(day),
-            grounds,
-            _told(case, Step.RECALL, grounds),
-        )
+        return NextStep(call, _after(day), grounds, told)
     if grounds and not _covers(ending, grounds):
-        told = _told(case, Step.RECALL, grounds)
         due = _after(told.at) if told else _after(_recalled_at(case), DAYS_TO_TELL_OF_A_RECALL)
-        return NextStep(Step.RECALL, due, grounds, told)
+        return NextStep(call, due, grounds, told)
     step = cytology_step(case)
     if step in FOR_A_REVIEWER:
         days = DAYS_TO_REVIEW if step is Step.REVIEW else DAYS_FOR_OTHER_STEPS
@@ -61,18 +57,21 @@ def next_step(case: Case) -> NextStep | None:
     if ending and step is Step.REPEAT and case.uuids[-1] not in ending.slides:
         return _without_recall(case, step, ending)  # the sample of a check-up
     if grounds or any(_shows_disease(visit) and _knew_all(visit, case) for visit in visits):
-        return NextStep(Step.CLOSED, None, grounds, _told(case, Step.RECALL, grounds), ending)
+        told = _told(case, Step.TREAT, grounds) or _told(case, Step.RECALL, grounds)
+        return NextStep(Step.CLOSED, None, grounds, told, ending)
     return _without_recall(case, step, ending) if step else None
 
 
 def _without_recall(case: Case, step: Step, ending: Event | None) -> NextStep:
     grounds, test, due = case.uuids, case.hpv_test, _after(_last_news(case))
-    if step is Step.REPEAT or test is None or test.value != Hpv.OTHER:
+    if test is None or test.value != Hpv.OTHER:
         told = _told(case, step, grounds)
         return NextStep(step, None if told else due, grounds, told)
-    told = _told(case, Step.RETEST, grounds)
+    told = _told(case, step if step is Step.REPEAT else Step.RETEST, grounds)
     if _covers(ending, grounds):
         return NextStep(Step.CLOSED, None, grounds, told, ending)
+    if step is Step.REPEAT:  # she has HPV and no cytology, so telling her is not enough
+        return NextStep(step, _after(told.at) if told else due, grounds, told)
     day = _months_later(case.scans[-1].slide.started_at.date(), test.months or 12)
     due = datetime.combine(day, time.max, UTC) if told else due
     return NextStep(Step.RETEST, due, grounds, told, retest_on=day)

@@ -21,4 +21,4 @@ class Step(StrEnum):
 
 
 FOR_A_REVIEWER = (Step.REVIEW, Step.GLASS)
-TO_TELL_HER = (Step.RECALL, Step.REPEAT, Step.RETEST, Step.TELL)
+TO_TELL_HER = (Step.TREAT, Step.RECALL, Step.REPEAT, Step.RETEST, Step.TELL)

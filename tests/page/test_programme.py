@@ -41,13 +41,24 @@ def test_a_recall_is_followed_on_her_page_until_she_is_treated(clinic, operator,
     assert "Arrange her treatment" in send(operator, page, "undo", event=treated.id).text
 
 
+def test_a_treated_woman_whose_code_is_corrected_is_not_recalled_again(clinic, operator):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    page = f"/slides/{slide.uuid}"
+    assert "Whom were" not in operator.get(page).text
+    clinic.follow_up(slide, "treated")
+    assert "Whom were" in operator.get(page).text
+    send(operator, page, "code", code="K-7", by="T1", whose="this")
+    assert "No slides here" in operator.get("/slides").text
+
+
 def test_age_and_hpv_are_typed_and_the_slip_gives_the_date(clinic, operator, wait):
     clinic.review(slide := clinic.screen("K-1"))
     page = f"/slides/{slide.uuid}"
     assert send(operator, page, "details", age="1985", hpv="other").status_code == 409
     assert clinic.entry(slide).case.hpv is None
     send(operator, page, "details", age="41", hpv="other")
-    assert "2027-03-04" in operator.get(f"{page}/slip").text
+    slip = operator.get(f"{page}/slip").text
+    assert "2027-03-04" in slip and "12 months after" in slip
     stale = {"age": "41", "shown_age": "41", "shown_hpv": "other"}
     clinic.type_in(slide, "hpv", "16/18")
     assert operator.post(f"{page}/details", data=stale | {"hpv": "negative"}).status_code == 409

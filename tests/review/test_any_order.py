@@ -66,9 +66,9 @@ class AnyOrder(RuleBasedStateMachine):
         self.holds["device"].add(self.slides[-1].uuid)
 
     @precondition(here)
-    @rule(data=st.data(), code=CODES)
-    def correct(self, data, code):
-        self.clinic.correct(data.draw(st.sampled_from(self.here())), code)
+    @rule(data=st.data(), code=CODES, whose=st.sampled_from(actions.Whose))
+    def correct(self, data, code, whose):
+        self.clinic.correct(data.draw(st.sampled_from(self.here())), code, whose)
 
     @rule(random=RANDOM, place=st.sampled_from(["device", "device", "one", "two"]))
     def review(self, random, place):
@@ -100,7 +100,7 @@ class AnyOrder(RuleBasedStateMachine):
             self.clinic.type_in(slide, "hpv", what)
         elif self.clinic.entry(slide).step in OPEN_RECALL:
             visit = [what] if what in ("treated", "lost") else ["colposcopy", what]
-            self.clinic.follow_up(slide, *visit)
+            self.clinic.follow_up(slide, *visit, day=NOON.date())
 
     @rule(name=STICKS)
     def plug_in(self, name):

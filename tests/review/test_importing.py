@@ -48,7 +48,19 @@ def test_hpv_results_as_laboratories_write_them(result, spellings):
 
 
 @pytest.mark.parametrize(
-    "text", ["positive", "+", "-", "16 negative", "16-, other+", "6", "non 16"]
+    "text",
+    [
+        "positive",
+        "+",
+        "-",
+        "16 negative",
+        "16-, other+",
+        "6",
+        "non 16",
+        "16\u2212",
+        "≠16/18",
+        "18?",
+    ],
 )
 def test_an_hpv_result_that_could_mean_two_things_is_refused(text):
     with pytest.raises(InputError, match="16/18, other or negative"):

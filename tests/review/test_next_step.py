@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.cases import actions
+from edge_app.cases import actions, worklist
 from edge_app.cases.scan import Scan, marked_for_glass
 from edge_app.cases.steps import Step
 from edge_app.errors import InputError
@@ -201,13 +201,68 @@ def test_a_woman_who_was_recalled_for_another_womans_slide_is_told_again(clinic)
     assert [(plan.step, plan.informed) for plan in steps] == [("tell", None), ("recall", None)]
 
 
-def test_a_corrected_code_keeps_age_and_hpv_but_not_a_search_for_the_wrong_woman(clinic):
-    slide = clinic.screen("K-1")
+@pytest.mark.parametrize(
+    ("whose", "listed"),
+    [
+        ("this", {"K-7": ("treat", 34, "16/18")}),
+        ("another", {"K-7": ("recall", None, None), "K-1": ("treat", 34, "16/18")}),
+        ("unknown", {"K-7": ("recall", 34, "16/18"), "K-1": ("treat", None, "16/18")}),
+    ],
+)
+def test_what_was_entered_under_a_mistyped_code_goes_to_the_woman_it_was_about(
+    clinic, whose, listed
+):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.type_in(slide, "age", "34")
     clinic.type_in(slide, "hpv", "16/18")
-    clinic.follow_up(slide, "lost")
-    clinic.correct(slide, "K-7")
-    assert (clinic.entry(slide).step, clinic.entry(slide).case.hpv) == ("recall", "16/18")
-    assert clinic.entry(clinic.screen("K-1")).case.hpv is None
+    clinic.follow_up(slide, "colposcopy", "CIN3")
+    clinic.correct(slide, "K-7", whose)
+    entries = worklist.page(clinic.store)
+    assert {e.case.code: (e.step, e.case.age, e.case.hpv) for e in entries} == listed
+
+
+def test_hpv_is_not_lost_when_two_scans_leave_a_code_for_two_others(clinic):
+    first, second = clinic.screen("K-1"), clinic.screen("K-1")
+    clinic.type_in(second, "hpv", "16/18")
+    clinic.correct(first, "K-2")
+    clinic.correct(second, "K-3", "this")
+    assert (clinic.entry(first).step, clinic.entry(second).step) == ("review", "recall")
+
+
+def test_a_negative_test_that_moves_in_with_a_scan_does_not_cancel_her_retest(clinic):
+    own, stray = clinic.screen("K-1", CLEAR), clinic.screen("K-2", CLEAR)
+    clinic.type_in(own, "hpv", "other")
+    clinic.type_in(stray, "hpv", "negative")
+    clinic.correct(stray, "K-1")
+    assert clinic.entry(own).case.hpv == "other"
+
+
+def test_a_woman_with_hpv_and_no_cytology_stays_listed_until_she_comes_back(clinic):
+    clinic.review(slide := clinic.screen("K-1"), "unsatisfactory")
+    clinic.type_in(slide, "hpv", "other")
+    clinic.inform(slide)
+    (entry,) = worklist.page(clinic.store)
+    assert entry.step == "repeat" and entry.next.informed
+    clinic.follow_up(slide, "returned")
+    assert worklist.page(clinic.store) == []
+
+
+def test_she_is_told_anew_that_she_needs_treatment(clinic):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.inform(slide)
+    clinic.follow_up(slide, "colposcopy", "CIN3")
+    assert clinic.entry(slide).next.informed is None
+    clinic.inform(slide)
+    clinic.follow_up(slide, "treated")
+    assert clinic.entry(slide).next.informed.value == "treat"
+
+
+def test_graver_news_for_a_woman_who_declined_treatment_calls_for_treatment(clinic):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.follow_up(slide, "colposcopy", "CIN3")
+    clinic.follow_up(slide, "declined")
+    clinic.type_in(slide, "hpv", "16/18")
+    assert clinic.entry(slide).step == "treat"
 
 
 @pytest.mark.parametrize("finding", [None, "NILM", "unsatisfactory", "needs-glass"])
@@ -286,9 +341,9 @@ def test_an_untreated_woman_who_is_screened_again_is_back_on_the_list(
     assert clinic.entry(slide).step == step
     clinic.correct(typo, "K-7")
     assert clinic.entry(slide).step == "closed"
-    clinic.follow_up(slide, ending, day=clock.now().date() - timedelta(1))
+    clinic.follow_up(slide, ending)
     clinic.screen("K-1", "inadequate")
-    clinic.follow_up(slide, ending, day=clock.now().date() - timedelta(1))  # no double tap
+    clinic.follow_up(slide, ending)
     assert clinic.entry(slide).step == "closed"
 
 
@@ -317,3 +372,20 @@ def test_a_visit_has_a_date_that_can_be_true(clinic, days, message):
     clinic.review(slide := clinic.screen("K-1"), "HSIL")
     with pytest.raises(InputError, match=message):
         clinic.follow_up(slide, "treated", day=clock.now().date() + timedelta(days))
+
+
+@pytest.mark.parametrize("kind", ["treated", "declined", "lost"])
+def test_a_visit_from_before_the_lesion_was_found_does_not_close_it(clinic, kind):
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    clinic.follow_up(slide, "colposcopy", "CIN3", date(2026, 5, 10))
+    with pytest.raises(InputError, match="found on 2026-05-10"):
+        clinic.follow_up(slide, kind, day=date(2026, 3, 10))
+
+
+def test_a_clock_that_was_once_set_a_year_ahead_bars_no_visit(clinic, monkeypatch):
+    monkeypatch.setattr(clock, "is_trusted", lambda store: True)
+    monkeypatch.setattr(clock, "now", lambda: NOON + timedelta(365))
+    clinic.review(slide := clinic.screen("K-1"), "HSIL")
+    monkeypatch.setattr(clock, "now", lambda: NOON)
+    clinic.follow_up(slide, "treated")
+    assert clinic.entry(slide).step == "closed"

@@ -51,7 +51,8 @@ def detail(key: str, **refusal: str) -> str:
         shown=actions.fingerprint(entry.next),
         lesion=untreated_lesion(entry.case),
         can_tell=entry.step in TO_TELL_HER,
-        visits=actions.VISITS_AT.get(entry.step, ()),
+        visits=actions.possible_visits(entry.case, entry.step),
+        ask_whose=bool(actions.entries_in_doubt(entry.case)),
         can_be_undone=_CAN_BE_UNDONE,
         just_corrected="corrected" in request.args,
         form=request.form,
@@ -116,7 +117,8 @@ def correct_code(key: str) -> ResponseReturnValue:
     if "again" not in request.form and any(s.uuid != key for s in slides.with_code(store, code)):
         return detail(key, refusal="CODE_IN_USE"), 409
     if code != slide.code:
-        actions.correct_code(store, slide, code, name)
+        whose = request.form.get("whose", actions.Whose.UNKNOWN, type=actions.Whose)
+        actions.correct_code(store, slide, code, name, whose)
     return redirect(f"/slides/{key}?corrected", 303)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from edge_app.cases.case import Case, gather
+from edge_app.cases.case import Case, folded, gather
 from edge_app.cases.scan import Scan
 from edge_app.stick.layout import read_text, unreadable
 from edge_app.store.history import Event
@@ -53,17 +53,30 @@ def read_histories(root: Path) -> tuple[list[History], list[str]]:
 def cases_in(
     records: Iterable[SlideRecord], reviews: Iterable[Review], histories: Sequence[History]
 ) -> list[Case]:
-    """One code on two devices may be two women, unless one device replaced the other."""
+    """One code on two devices may be two women, unless one took over the other's slides.
+
+    A replacement does so from a backup, and another board from the card that is moved into it.
+    """
     scans = _scans([*(r for part in histories for r in part.slides), *records], reviews)
     first_of = {device: part.devices[0] for part in histories for device in part.devices}
+    listed = [(first_of[part.devices[0]], slide) for part in histories for slide in part.slides]
+    origins = {  # the oldest scan of a code comes last, and stays
+        (first, folded(slide.code)): first_of.get(slide.device, slide.device)
+        for first, slide in sorted(listed, key=lambda pair: -pair[1].seq)
+    }
+
+    def home_of(device: str, code: str) -> str:
+        first = first_of.get(device, device)
+        return origins.get((first, folded(code)), first)
+
     own_scans, own_events, home = defaultdict(list), defaultdict(list), {}
     for scan in sorted(scans, key=lambda scan: scan.slide.seq):
-        home[scan.slide.uuid] = first_of.get(scan.slide.device, scan.slide.device)
+        home[scan.slide.uuid] = home_of(scan.slide.device, scan.slide.code)
         own_scans[home[scan.slide.uuid]].append(scan)
     for part in histories:
         for event in part.events:
             slide = next(iter(event.slides), "")
-            own_events[home.get(slide, first_of[part.devices[0]])].append(event)
+            own_events[home.get(slide) or home_of(part.devices[0], event.code)].append(event)
     return [case for first in own_scans for case in gather(own_scans[first], own_events[first])]
 
 

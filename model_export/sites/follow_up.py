@@ -14,12 +14,14 @@ from edge_app.reports.register import REGISTER, register_csv
 from edge_app.reports.review_file import read_all
 from edge_app.reports.slide_files import case_files, is_current
 from edge_app.stick.histories import cases_in, read_histories
+from edge_app.stick.layout import slide_folder
 from edge_app.stick.reviews import left_by_devices
 from edge_app.store import files
 from edge_app.store.slides import RESULT, read_result
 from model_export.sites.collection import Case, by_site
 
 FIGURES = "figures"
+NOT_ARRIVED = "not_arrived.csv"
 ALL_CLINICS = "All clinics"
 
 
@@ -35,7 +37,13 @@ def write_follow_up(collection: Path, slides: Sequence[Case]) -> list[str]:
             _refresh(slide.folder, *found[slide.record.uuid])
         except InputError as error:
             problems.append(f"{error}; collect its stick again")
-    months = _by_month(slides, found)
+    arrived = {slide.record.uuid for slide in slides}
+    absent = [listed for uuid, listed in found.items() if uuid not in arrived]
+    write_whole(collection / NOT_ARRIVED, register_csv(absent))
+    if absent:
+        problems.append(f"{len(absent)} slides have not arrived; {NOT_ARRIVED} has their results")
+    known = [Case(scan.slide, slide_folder(collection, scan.slide.uuid)) for scan, _ in absent]
+    months = _by_month([*slides, *known], found)
     for month, clinics in months.items():
         write_whole(collection / FIGURES / f"{month}.html", monthly_page(month, clinics))
     write_whole(collection / f"{FIGURES}.csv", monthly_csv(months))

@@ -8,7 +8,7 @@ from edge_app.errors import InputError
 from edge_app.reports.review_file import read_all
 from edge_app.stick import layout as stick
 from edge_app.stick import scans
-from edge_app.stick.histories import HISTORY, history_files, read_histories
+from edge_app.stick.histories import HISTORY, History, history_files, read_histories
 from edge_app.stick.reviews import left_by_devices, left_by_reviewers, received_files
 from edge_app.stick.slide_copy import DAMAGED
 from edge_app.store import files
@@ -35,7 +35,7 @@ class Intake:
         self._reviews = {review.identity for review in read_all(left_by_devices(collection))[0]}
         held = read_histories(collection)[0]
         self._events = {event.id for part in held for event in part.events}
-        self._records = {(r.uuid, r.code_revision) for part in held for r in part.slides}
+        self._records = {_listing(part, record) for part in held for record in part.slides}
         self._lineages = {tuple(part.devices) for part in held}
 
     def take(self, root: Path, watch: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
@@ -66,13 +66,13 @@ class Intake:
         self.problems += problems
         for part in found:
             new = [event for event in part.events if event.id not in self._events]
-            records = [r for r in part.slides if (r.uuid, r.code_revision) not in self._records]
+            records = [r for r in part.slides if _listing(part, r) not in self._records]
             if new or records or tuple(part.devices) not in self._lineages:
                 for content in history_files(part.devices, new, records).values():
                     name = f"{part.devices[-1]}-{files.sha256(content)[:16]}.json"
                     write_whole(self._collection / HISTORY / name, content)
             self._events.update(event.id for event in new)
-            self._records.update((record.uuid, record.code_revision) for record in records)
+            self._records.update(_listing(part, record) for record in records)
             self._lineages.add(tuple(part.devices))
 
     def _take_reviews(self, root: Path) -> None:
@@ -113,6 +113,11 @@ class Intake:
         if not (has_result or brings_result):
             raise InputError("its result is damaged on the device; only its outcome was kept")
         return record
+
+
+def _listing(part: History, record: SlideRecord) -> tuple[str, str, int]:
+    """With who lists it, as that tells of a card that was moved into another board."""
+    return part.devices[0], record.uuid, record.code_revision
 
 
 def _why_unreadable(folder: Path) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from edge_app.capture.images import read_image
+from edge_app.cases.importing import import_table
 from edge_app.reports.review_file import dump_reviews
 from edge_app.stick import layout
 from edge_app.store import files, slides
@@ -236,3 +237,34 @@ def test_an_abnormal_scan_that_has_not_arrived_still_decides_for_her(lab, clinic
     assert (row["final_result"], row["case_result"], row["next_step"]) == ("NILM", "HSIL", "recall")
     total = register(out, "figures.csv")[-1]
     assert (total["screened"], total["positive"]) == ("1", "1")
+
+
+def test_a_woman_whose_slide_left_on_another_stick_is_listed_and_counted(lab, clinic, stick, out):
+    slide = clinic.screen("K-1")
+    clinic.visit(elsewhere := stick.with_name("two"))
+    (elsewhere / "review.csv").write_bytes(dump_reviews([review_of(slide, "HSIL")]))
+    clinic.visit(elsewhere)
+    clinic.visit(stick)
+    assert "not_arrived.csv" in lab("collect", stick, "--out", out).stderr
+    (row,) = register(out, "not_arrived.csv")
+    assert (row["code"], row["final_result"], row["next_step"]) == ("K-1", "HSIL", "recall")
+    assert register(out, "figures.csv")[-1]["positive"] == "1"
+    lab("collect", elsewhere, "--out", out)
+    assert (register(out), register(out, "not_arrived.csv")) == ([row], [])
+
+
+def test_a_card_that_is_moved_into_another_board_splits_no_case(
+    lab, clinic, stick, out, tmp_path, monkeypatch
+):
+    clinic.review(clinic.screen("K-1"), "HSIL")
+    clinic.review(clinic.screen("K-2"))
+    clinic.visit(stick)
+    lab("collect", stick, "--out", out)
+    monkeypatch.setattr("edge_app.store.identity.BOARD_SERIAL", serial := tmp_path / "serial")
+    serial.write_text("1000bbbb")
+    clinic.review(clinic.screen("K-1"))
+    import_table(clinic.store, clinic.settings, b"code,hpv\nK-2,16", tmp_path / "hpv.csv")
+    clinic.visit(stick)
+    lab("collect", stick, "--out", out)
+    assert [row["next_step"] for row in register(out)] == ["recall"] * 3
+    assert register(out, "figures.csv")[-1]["screened"] == "2"

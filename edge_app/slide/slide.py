@@ -14,6 +14,7 @@ from edge_app.scan.stitching import Stitcher
 from edge_app.slide import rule
 from edge_app.slide.cell_count import UNCOUNTED, CellCount, points_um
 from edge_app.slide.gallery import Gallery
+from edge_app.slide.lost_track import LostTrack
 from edge_app.slide.outcome import Conditions, decide
 from edge_app.slide.pictures import Original, Pictures
 from edge_app.slide.result import FieldRecord, Preparation, Reason, SlideResult, Tally
@@ -71,6 +72,7 @@ class Slide:
         self.ground: list[Landmarks] = []
         """Of the views by which this slide can be told from another."""
         self.map = SlideMap()
+        self.lost_track = LostTrack()
         self.stitcher = Stitcher(um_per_px)
         self.gallery = Gallery(self._counts, screening, um_per_px)
 
@@ -97,6 +99,7 @@ class Slide:
             self._note(field, view, anchor, pictures, is_new)
             self.gallery.offer(field, view, numbered, pictures)
             cells = numbered[Kind.CELLS]
+        self.lost_track.note(field, view, anchor, pictures)
         size = {"width_px": view.width_px, "height_px": view.height_px}
         record = FieldRecord(source=view.source, reason=view.reason, cells=cells, **size)
         self._fields.append((record, anchor))
@@ -139,7 +142,8 @@ class Slide:
         cells, groups = self._counts[Kind.CELLS].rows, self._counts[Kind.GROUPS].rows
         scores = [cells["score"].copy(), cells["high_score"].copy(), groups["score"].copy()]
         assessment = rule.assess(scores[0], scores[1], scores[2], self._screening.slide_rule)
-        patches, tally = open_patches(self._gaps, self.map), self.tally()
+        patches = open_patches(self._gaps, self.map) + self.lost_track.patches(self.map)
+        tally = self.tally()
         doubts = rule.doubts(cells["area_um2"], self._conditions.discarded_share, self._screening)
         holds = {
             Reason.THICK_GROUPS: self._counts[Kind.CLUSTERS].flagged > 0,

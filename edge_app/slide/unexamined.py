@@ -17,11 +17,18 @@ MIN_PATCH_SQUARES = 4
 """The floor: 1,600 µm² in one piece, which is less than one squamous cell."""
 
 _DENSE = 100  # the darkness of a crowded group, even far out of focus
+_TRACE = 6  # that of one faint nucleus
 _SAME_PATCH_UM = 150.0
 
 
 def has_material(darkness: Pixels) -> bool:
     return bool(_over_floor(darkness >= STAINED).any())
+
+
+def washed_out(darkness: Pixels) -> Pixels:
+    """Too much light leaves only the nuclei, so each stands for the cell around it."""
+    traces = cv2.dilate(darkness * (darkness >= _TRACE), np.ones((3, 3), np.uint8))
+    return np.asarray(np.maximum(traces, STAINED) * (traces > 0), np.uint8)
 
 
 def unjudged_material(squares: Pixels, darkness: Pixels, has_cells: bool) -> Pixels:
@@ -40,6 +47,10 @@ class Gap:
     landmarks: Landmarks
     darkness: Pixels
     field_jpeg: bytes | None
+
+    @property
+    def square_um(self) -> Floats:
+        return np.asarray(np.divide(self.landmarks.size_um, self.darkness.shape[::-1]))
 
 
 class Patch(NamedTuple):
@@ -68,19 +79,24 @@ def open_patches(gaps: list[Gap], slide_map: SlideMap) -> list[Patch]:
 
 def _left_of(gap: Gap, slide_map: SlideMap) -> Patch | None:
     rows, columns = np.nonzero(gap.darkness)
-    square_um = np.divide(gap.landmarks.size_um, gap.darkness.shape[::-1])
-    points, is_open = (np.column_stack([columns, rows]) + 0.5) * square_um, np.ones(len(rows), bool)
+    points = (np.column_stack([columns, rows]) + 0.5) * gap.square_um
+    is_open = np.ones(len(rows), bool)
     overlaps = slide_map.overlaps(gap.anchor, gap.landmarks, {}, lambda: points[is_open])
     for view, matrix in overlaps:
         # Blur spreads a cell onto the glass beside it, and past the edge of the other view.
         is_open[view.shows(transform(points, matrix), Square.BARE, -SQUARE_UM / 2)] = False
     left = np.zeros(gap.darkness.shape, np.bool_)
     left[rows[is_open], columns[is_open]] = True
+    return patch_of(gap, left)
+
+
+def patch_of(gap: Gap, left: Mask) -> Patch | None:
+    """From the squares that are still open. `None` if they are under the floor."""
     if not (left := _over_floor(left)).any():
         return None
     weight = cv2.blur(gap.darkness * left, (3, 3), borderType=cv2.BORDER_CONSTANT) * left
     row, column = np.unravel_index(weight.argmax(), weight.shape)
-    point_um = (np.array([column, row]) + 0.5) * square_um
+    point_um = (np.array([column, row]) + 0.5) * gap.square_um
     return Patch(gap, point_um, float(left.sum()) * SQUARE_UM**2, float(weight.max()))
 
 

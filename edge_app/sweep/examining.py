@@ -15,7 +15,7 @@ from edge_app.screener import Screener
 from edge_app.slide.cell_count import CELL, UNCOUNTED, points_um
 from edge_app.slide.pictures import Original
 from edge_app.slide.squares import SQUARE_UM, STAINED, Square, darkness_of, squares_of, stretch
-from edge_app.slide.unexamined import has_material, unjudged_material
+from edge_app.slide.unexamined import has_material, unjudged_material, washed_out
 from edge_app.slide.view import Kind, Skip, View
 from edge_app.tracking.dust import Dust
 from edge_app.tracking.landmarks import Landmarks, find_landmarks
@@ -54,6 +54,11 @@ class Examiner:
         check_size(frame, self.flat)
         return find_landmarks(frame.rgb, self.um_per_px, self.visible)
 
+    def shows_material(self, frame: Frame) -> bool:
+        height, width = frame.rgb.shape[:2]
+        size_um = (width * self.um_per_px, height * self.um_per_px)
+        return has_material(darkness_of(frame.rgb, size_um))
+
     def examine(
         self, frame: Frame, tracked: Tracked | None, screener: Screener | None, allowance: int
     ) -> Examined:
@@ -85,9 +90,10 @@ class Examiner:
         if (visible := self.visible if self.flat else frame.visible) is not None:
             squares[stretch(visible, landmarks.size_um) == 0] = Square.UNSEEN
         adrift = seen.tracked is not None and not seen.tracked.followed
-        # Such a frame may be of any ground, and no later view could be shown to make it good.
+        # Such a frame may be of any ground, so it has no place on the map.
         is_placeless = adrift and not (seen.field and field.accepted)
-        unjudged = unjudged_material(squares, seen.darkness, has_cells=not is_dust.all())
+        is_washed_out = photo and field.rejection is Rejection.OVEREXPOSED
+        darkness = washed_out(seen.darkness) if is_washed_out else seen.darkness
         return View(
             source=frame.name,
             receipt=frame.receipt,
@@ -101,7 +107,7 @@ class Examiner:
             members=tuple(group.cells[:_MEMBERS] for group in field.groups),
             dust=tuple(np.flatnonzero(is_dust).tolist()),
             squares=squares,
-            unjudged=unjudged * np.uint8(not is_placeless),
+            unjudged=unjudged_material(squares, darkness, has_cells=not is_dust.all()),
             blur_um=field.blur_um,
             discarded=field.discarded,
             second_readings=field.second_readings,

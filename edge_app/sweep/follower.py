@@ -17,6 +17,7 @@ from edge_app.tracking.tracker import Tracked, Tracker
 _VIDEO_BACKLOG = 4  # whatever the number of threads, so that a video always ends alike
 _SURELY_BLURRED = 0.8 * SHARP  # nearer the limit, the screener judges the whole frame
 _RETRY_FRAMES = 15  # how often a stage at rest, or a useless view, is tried again
+_LOST_FRAMES = 3  # fewer than it takes a hand to cross a view
 _REST_UM = 30.0
 _SHARPER = 0.05
 _MOVING_UM = 20.0  # per frame: from here on, blur is put down to speed and not to focus
@@ -34,7 +35,7 @@ class Follower:
         self._examiner, self._queue, self._intake = examiner, queue, intake
         self._tracker, self._sharp, self._missed = Tracker(intake.dust), Picker(), Picker()
         self._rest: tuple[Tracked, int] | None = None
-        self._tried_focus, self._sent_at = 0.0, 0
+        self._tried_focus, self._sent_at, self._lost_at = 0.0, 0, 0
         self._warning, self._warning_until = Hint.GOOD, 0
 
     @property
@@ -94,8 +95,16 @@ class Follower:
         if is_sharp and len(landmarks) > 50 and previous and previous.tracked.followed:
             self._warn(Hint.TOO_FAST)
         is_sent = is_sharp and len(landmarks) > 0 and self._analyse(candidate)
-        if is_retry and not is_sent:
+        if not is_sent and (is_retry or self._is_lost_material(candidate)):
             self._analyse_or_record([candidate])
+
+    def _is_lost_material(self, candidate: Candidate) -> bool:
+        """A lesion may pass between two retries, so all but bare glass goes on record sooner."""
+        is_due = self.frames >= self._lost_at + _LOST_FRAMES
+        if not (is_due and self._examiner.shows_material(candidate.frame)):
+            return False
+        self._lost_at = self.frames
+        return True
 
     def _pick(self, candidate: Candidate) -> bool:
         """False if the frame was due, and the analysis had no room for it."""

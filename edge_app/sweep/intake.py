@@ -115,6 +115,8 @@ class Intake:
     def _is_news(self, view: View, guess: Anchor | None) -> bool:
         if view.photo or view.has_findings or (view.analysed and not view.adrift):
             return True
+        if view.landmarks is None:
+            return self.slide.lost_track.wants(view)
         if guess is None:
             return not view.adrift
         unseen = self.slide.map.read(guess, view.squares.shape) == Square.UNSEEN

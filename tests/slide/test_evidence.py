@@ -13,7 +13,7 @@ from edge_app.slide.cell_count import CELL
 from edge_app.slide.result import Outcome, Preparation, Reason
 from edge_app.slide.slide import Slide
 from edge_app.slide.view import View
-from edge_app.sweep.files import add_files, gather
+from edge_app.sweep.files import Scale, add_files, gather
 from edge_app.sweep.queue import Job
 from edge_app.sweep.sweep import Sweep
 from tests.glass import STOPS, UM_PER_PX, frames, photos, seen, strip
@@ -125,6 +125,24 @@ def test_blurred_material_goes_to_a_person_with_its_picture_until_it_is_retaken(
     assert result_of(first + again).reasons == result_of(again + first).reasons == ()
 
 
+def test_material_that_is_too_blurred_to_follow_goes_to_a_person_until_it_is_retaken():
+    def result(shown):
+        sweep = new_sweep(replayed=())
+        for frame in shown:
+            sweep.feed(frame)
+        sweep.finish()
+        return new_sweep(replayed=[added.view for added in sweep.take_added()]).finish()
+
+    sharp = frames(PLAIN)
+    haze = np.full_like(sharp[0].rgb, 244)
+    haze = cv2.GaussianBlur(cv2.circle(haze, (320, 240), 150, (120, 110, 150), -1), (0, 0), 60)
+    lost = [replace(sharp[0], rgb=haze)] * 4
+    passed = sharp[:6] + lost + sharp[12:]
+    assert deciding(result(passed)) == {"unexamined"}
+    assert result(passed + sharp[::-1]).reasons == ()
+    assert result(lost + sharp[:8] + lost + sharp[7:] + lost).reasons == ()  # only focusing
+
+
 @pytest.mark.parametrize(("degrees", "zoom"), [(2, 1), (10, 1), (35, 1), (0, 1.03), (170, 0.95)])
 def test_ground_that_is_retaken_turned_or_closer_counts_once(degrees, zoom):
     field = np.vstack([PLAIN[:, :1000], strip(1)[:, :1000]])
@@ -145,7 +163,7 @@ def test_dust_does_not_turn_bare_glass_into_deposit():
 @pytest.mark.parametrize("name", ["a.dng", "a.svs", "a.mjpeg", "a.MTS", "no extension"])
 def test_file_of_unknown_type_is_named_and_bars_a_clear_but_text_does_not(tmp_path, name):
     def outcome():
-        list(add_files(sweep := new_sweep(), gather([tmp_path])))
+        list(add_files(sweep := new_sweep(), gather([tmp_path]), Scale(UM_PER_PX, UM_PER_PX)))
         result = sweep.finish()
         return result.reasons, [field.source for field in result.fields if not field.accepted]
 

@@ -55,7 +55,14 @@ def test_every_blurred_photo_of_a_lesion_goes_to_a_person(screen, normal, lesion
         assert Reason.NOT_RETAKEN in result.reasons and "unexamined" in labels(result), field.path
 
 
-@pytest.mark.parametrize("sigma_um", [2, 4, 8])
+def test_photo_of_a_lesion_that_is_washed_out_goes_to_a_person(screen, normal, lesions):
+    for field in lesions[:3]:
+        bright = (3.0 * field.rgb).clip(0, 255).astype(np.uint8)
+        result = screen([photo(normal[0].rgb), photo(bright)])
+        assert result.fields[1].accepted or "unexamined" in labels(result), field.path
+
+
+@pytest.mark.parametrize("sigma_um", [2, 8, 25])
 def test_lesion_that_a_sweep_passes_out_of_focus_goes_to_a_person(
     screen, normal, lesions, sigma_um
 ):
@@ -99,8 +106,8 @@ def test_sweep_counts_within_five_percent_of_one_picture(screener, data, hand):
     sweep = Sweep(screener, microscope.profile(), "liquid")
     for frame in frames_of(microscope):
         sweep.feed(frame)
-    whole = len(screener.analyse(ground, UM_PER_PX).cells)
-    assert sweep.finish().squamous_cells == pytest.approx(whole, rel=0.05)
+    counted = sweep.finish().squamous_cells  # the screener is the sweep's until then
+    assert counted == pytest.approx(len(screener.analyse(ground, UM_PER_PX).cells), rel=0.05)
 
 
 def test_what_is_no_pap_smear_is_inadequate_for_its_stain(screen, data):

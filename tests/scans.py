@@ -1,17 +1,26 @@
-"""Scans whose truth is known, made without a screener."""
+"""Scans for tests: of views whose true places are known, and of a whole small sweep."""
 
+import shutil
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
+from edge_app.capture.simulator import Flaws, Hand, Microscope, Picture
+from edge_app.capture.source import frames_of
 from edge_app.capture.synthetic import SyntheticSlide
+from edge_app.scan.building import build_scan
+from edge_app.scan.layout import Side
 from edge_app.scan.painting import NOBODY, STEP_PX, Painter
 from edge_app.scan.recording import Recorder
 from edge_app.scan.stitching import Stitcher
 from edge_app.scan.tiles import TILE_PX
+from edge_app.sweep.sweep import Sweep
 from edge_app.tracking.alignment import transform, translation
 from edge_app.tracking.landmarks import find_landmarks
+from tests.spots import SpotScreener
 
 UM_PER_PX = 0.62
 VIEW_PX = (640, 480)
@@ -74,3 +83,31 @@ def seam_errors_um(folder, layout, truths):
         for at, *fields in seams(folder, layout)
     ]
     return np.hypot(*np.diff(pairs, axis=1)[:, 0].T) * layout.um_per_px
+
+
+@cache
+def _swept(seed):
+    """The result of a small sweep with many findings, and its folder before the scan is built."""
+    folder = TemporaryDirectory()
+    rgb = SyntheticSlide(seed, 4.0, 420.0, 0.85).crop(2000, 2000, 1700, 900)
+    flaws = Flaws(defocus_um=0)
+    microscope = Microscope(Picture(rgb, UM_PER_PX), VIEW_PX, Hand(views_per_s=5), flaws, seed)
+    options = {"recorder": Recorder(Path(folder.name)), "label_side": Side.LEFT, "replayed": ()}
+    sweep = Sweep(SpotScreener(), microscope.profile(), "liquid", **options)
+    for frame in frames_of(microscope):
+        sweep.feed(frame)
+    return sweep.finish(), folder
+
+
+def swept_result(seed=0):
+    return _swept(seed)[0]
+
+
+def swept_slide(clinic, code, seed=0, built=True, **changes):
+    """A finished slide on the clinic's device, with its scan."""
+    result, folder = _swept(seed)
+    slide = clinic.screen(code, **dict(result) | changes)
+    shutil.copytree(folder.name, clinic.store.slide_folder(slide.uuid), dirs_exist_ok=True)
+    if built:
+        build_scan(clinic.store.slide_folder(slide.uuid), result.layout)
+    return slide

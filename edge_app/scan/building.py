@@ -7,6 +7,7 @@ import hashlib
 import io
 import itertools
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -89,11 +90,15 @@ class _Pyramid:
         self._ground = np.zeros((-(-height // GROUND_PX), -(-width // GROUND_PX)), np.uint8)
         self._checksums: dict[str, str] = {}
         self._painted = 0
+        self._writer = ThreadPoolExecutor(1, "tiles")
+        self._written: Future[None] | None = None
 
     def build(self) -> None:
         self._write(MANIFEST, self._manifest.model_dump_json().encode())  # marks the folder as ours
         last = self._manifest.levels - 1
-        whole, (width, height) = self._tile(last, 0, 0), self._manifest.size_px(last)
+        with self._writer:
+            whole, (width, height) = self._tile(last, 0, 0), self._manifest.size_px(last)
+            self._await_writer()
         manifest = self._manifest.model_copy(update={"lost_views": len(self._painter.lost)})
         self._write(OVERVIEW, _jpeg(whole[:height, :width], _QUALITY))
         for name, colours in _MASKS.items():
@@ -120,9 +125,15 @@ class _Pyramid:
             window[: len(shown), : len(shown)] = shown[: len(window), : window.shape[1]]
             self._painted += 1
             self._on_progress(self._painted, len(self._tiles[0]))
-        quality = _REDUCED_QUALITY if level else _QUALITY
-        self._write(tile_name(level, column, row), _jpeg(tile, quality))
+        name, quality = tile_name(level, column, row), _REDUCED_QUALITY if level else _QUALITY
+        self._await_writer()
+        self._written = self._writer.submit(lambda: self._write(name, _jpeg(tile, quality)))
         return tile
+
+    def _await_writer(self) -> None:
+        """One tile is compressed and written while the next is painted. Raises its error."""
+        if self._written:
+            self._written.result()
 
     def _write(self, name: str, content: bytes) -> None:
         write_whole(self._folder / name, content)

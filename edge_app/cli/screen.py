@@ -149,7 +149,8 @@ def _write(result: "SlideResult", title: str, out: Path) -> None:
 def _announce(result: "SlideResult", out: Path, interrupted: bool) -> None:
     from edge_app.reports.results import REPORT
 
-    kind = "grade" if "suspicious_cells" in result.reasons else "priority"
+    is_graded = result.flagged_cells and "suspicious_cells" in result.reasons
+    kind = "grade" if is_graded else "priority"
     grade = f" ({result.priority} {kind})" if result.priority else ""
     click.echo(f"Outcome: {result.outcome}{grade}")
     for sentence in result.sentences:

@@ -48,6 +48,17 @@ def test_the_tiff_is_the_scan_with_its_scale_and_every_finding_lies_on_a_nucleus
         assert ring[0] == ring[-1] and rgb[y - 2 : y + 3, x - 2 : x + 3, 1].mean() < 130
 
 
+def test_a_slide_on_a_stick_gives_the_same_findings_as_in_the_data_folder(tmp_path):
+    clinic = Clinic(tmp_path)
+    uuid = swept_slide(clinic, "K-1").uuid
+    clinic.visit(tmp_path / "stick")
+    folders = clinic.store.slide_folder(uuid), tmp_path / "stick/papscreen/slides" / uuid
+    for name, source in zip("ab", folders, strict=True):
+        assert papscreen("convert", source, tmp_path / f"{name}.ome.tif").exit_code == 0
+    assert (tmp_path / "a.geojson").read_bytes() == (tmp_path / "b.geojson").read_bytes()
+    assert np.array_equal(*(tifffile.imread(tmp_path / f"{name}.ome.tif") for name in "ab"))
+
+
 def test_rows_hold_every_flagged_cell_once_and_as_many_as_they_say():
     result = swept_result()
     rows, totals = spots(result), {row.kind: row.total for row in result.rows}

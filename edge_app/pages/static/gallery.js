@@ -83,7 +83,7 @@ const gallery = {
   },
 
   tile(cell) {
-    const tags = [cell.name, cell.id in this.closeUps && words.closeUp].filter(Boolean);
+    const tags = [cell.name, cell.id in this.closeUps && "40×"].filter(Boolean);
     const tag = element("i", { className: cell.decides ? "decides" : "", title: cell.decides ? words.decides : "" }, tags.join(" · "));
     return element("button", { onclick: () => this.select(this.cells.indexOf(cell)) }, this.picture(cell), tag, element("span"));
   },

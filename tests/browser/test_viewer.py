@@ -1,0 +1,155 @@
+import pytest
+from playwright.sync_api import expect
+
+from edge_app.capture.live import LiveSource
+from edge_app.capture.profiles import save_profile
+from edge_app.capture.simulator import Hand, Microscope
+from edge_app.capture.synthetic import SyntheticSlide
+from edge_app.reports.findings import spots
+from edge_app.store import reviews, scans
+from tests.browser.test_reviewer import open_index, press, save
+from tests.device import wait_until
+from tests.scans import swept_result, swept_slide
+
+
+@pytest.fixture
+def stick(tmp_path):
+    return tmp_path / "clé USB #1"
+
+
+def shows_tiles(page):
+    page.wait_for_function("document.querySelector('img.leaflet-tile')?.naturalWidth === 1024")
+
+
+def is_at(page, spot):
+    place = f"x {spot.place.x_mm:.2f} · y {spot.place.y_mm:.2f} mm"
+    expect(page.locator("[data-part=position]")).to_have_text(place)
+
+
+def test_a_picture_leads_to_its_place_and_a_mark_comes_back_to_the_device(clinic, window, stick):
+    slide, rows = swept_slide(clinic, "K-1"), spots(swept_result())
+    clinic.visit(stick)
+    page = open_index(window, stick)
+    shows_tiles(page)
+    page.keyboard.type("R1\n")
+    high, total = page.locator("#cells section").first, len(rows["high_grade"])
+    expect(high).to_contain_text(f"18 of {total}")
+    while (more := high.get_by_role("button", name="Show more")).is_visible():
+        more.click()
+    expect(high).to_contain_text(f"{total} of {total}")
+    high.locator("button:has(canvas)").last.click()  # it is cut from the scan
+    is_at(page, rows["high_grade"][-1])
+    expect(page.locator("[data-part=bar]")).to_have_text("20 µm")
+    expect(page.locator("[data-part=overview]")).to_be_visible()
+
+    missed = rows["normal"][0]
+    page.locator("#cells section").last.locator("button").first.click()
+    press(page, "s", "Enter")
+    page.locator(".marking").get_by_role("button", name="ASC-H").click()
+    page.get_by_label("ASC-H").check()
+    save(page, stick)
+    clinic.visit(stick)
+    ((mark,),) = (review.marks for review in reviews.of_slide(clinic.store, slide.uuid))
+    assert mark.label == "ASC-H"
+    expected = (1000 * missed.place.x_mm, 1000 * missed.place.y_mm)
+    assert (mark.x_um, mark.y_um) == pytest.approx(expected, abs=1)
+
+
+def test_keys_the_mouse_and_fingers_move_the_devices_scan(clinic, phone):
+    swept_slide(clinic, "K-1")
+    phone.goto("/review/")
+    shows_tiles(phone)
+    phone.locator("#cells button").first.click()
+    ground = phone.locator("[data-part=map]")
+    ground.evaluate("map => map.scrollIntoView()")
+    ground.focus()
+    x, y = ground.bounding_box()["x"] + 150, ground.bounding_box()["y"] + 60
+    screen = phone.context.new_cdp_session(phone)
+
+    def drag():
+        phone.mouse.move(x, y)
+        phone.mouse.down()
+        phone.mouse.move(x, y + 90, steps=3)
+        phone.mouse.up()
+
+    def pinch():
+        for kind, half in (("touchStart", 90), ("touchMove", 50), ("touchMove", 20)):
+            points = [{"x": x + side * half, "y": y} for side in (-1, 1)]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    for move, part in (
+        (lambda: press(phone, "ArrowRight"), "position"),
+        (drag, "position"),
+        (pinch, "bar"),
+    ):
+        shown = phone.locator(f"[data-part={part}]")
+        before = shown.inner_text()
+        move()
+        expect(shown).not_to_have_text(before)
+        phone.wait_for_function("!viewer.map._panAnim?._inProgress")
+
+
+def test_a_blinded_review_shows_the_slide_and_nothing_of_the_model(clinic, window, stick):
+    swept_slide(clinic, "K-1")
+    clinic.visit(stick)
+    page = window.new_page()
+    page.goto((stick / "papscreen/blinded.html").as_uri())
+    shows_tiles(page)
+    text = page.locator("#page").inner_text().lower()
+    assert not [word for word in ("priority", "grade", "suspicious", "awaiting") if word in text]
+    assert page.evaluate("viewer.layers.findings.getLayers().length") == 0
+    page.keyboard.type("R1\n")
+    page.get_by_label("HSIL").check()
+    assert [review.blinded for review in save(page, stick)] == [True]
+
+
+def test_a_slide_without_its_scan_says_why_and_can_be_reviewed(clinic, window, stick):
+    clinic.screen("K-1", layout=None)
+    swept_slide(clinic, "K-2", built=False, risk=0.4)
+    clinic.visit(stick)
+    page = open_index(window, stick)
+    page.keyboard.type("R1\n")
+    for note in ("No scan was kept of this slide", "This slide’s scan is not here"):
+        expect(page.get_by_text(note)).to_be_visible()
+        expect(page.locator("#scan")).to_be_hidden()
+        page.get_by_label("LSIL").check()
+        press(page, "n")
+    assert len(save(page, stick)) == 2
+
+
+def test_a_report_explores_the_scan_beside_it_and_is_whole_without(clinic, window, stick):
+    slide, rows = swept_slide(clinic, "K-1"), spots(swept_result())
+    clinic.visit(stick)
+    report, page = stick / f"papscreen/slides/{slide.uuid}/report.html", window.new_page()
+    page.goto(report.as_uri())
+    shows_tiles(page)
+    page.locator("#finding-H2 a").click()
+    is_at(page, rows["high_grade"][1])
+    page.goto(report.rename(stick / "alone.html").as_uri())
+    expect(page.locator("#finding-H2 img")).to_be_visible()
+    expect(page.locator("#scan")).to_be_hidden()
+
+
+def test_the_page_leads_back_to_a_finding_and_its_close_up_changes_no_count(clinic, phone):
+    def microscope():
+        slide = SyntheticSlide(diameter_mm=1.2, cells_per_mm2=400, abnormal_share=0.1)
+        return Microscope(slide, (800, 600), Hand(views_per_s=4), live=True)
+
+    save_profile(clinic.store.folder, microscope().profile())
+    with clinic.running(lambda *_: LiveSource(microscope)):
+        clinic.controls.do(lambda loop: loop.start("K-1"))
+        wait_until(lambda: (seen := clinic.controls.status.progress) and seen.tally.area_mm2 > 0.9)
+        slide = clinic.controls.do(lambda loop: loop.finish())
+        phone.goto("/")
+        phone.get_by_role("link", name="Take close-ups at 40×").click()
+        phone.locator(".list a").first.click()
+        expect(phone.get_by_text("Now change to the 40× objective")).to_be_visible()
+        phone.get_by_role("button", name="Take the focus series").click()
+        expect(phone.get_by_text("Taken", exact=True)).to_be_visible()
+    assert clinic.record(slide) == slide
+    (taken,) = scans.close_ups(clinic.store.slide_folder(slide.uuid)).values()
+    assert len(taken["planes"]) > 1
+    phone.goto("/review/")
+    expect(phone.locator("#cells button").first).to_contain_text("40×")
+    expect(phone.locator("#large").get_by_label("Focus")).to_be_visible()

@@ -10,6 +10,7 @@ from marionette_driver.marionette import Marionette
 
 from edge_app.reports.findings import spots
 from edge_app.reports.review_file import parse_reviews
+from tests.browser.test_viewer import TILE_WIDTH
 from tests.scans import swept_result, swept_slide
 
 
@@ -41,8 +42,7 @@ def test_the_scan_is_explored_and_marked_from_a_stick(clinic, firefox, tmp_path)
         ("index.html", "#cells .tiles button:nth-child(2)"),
     ):
         firefox.navigate((stick / "papscreen" / page).as_uri())
-        loaded = "document.querySelector('img.leaflet-tile')?.naturalWidth"
-        Wait(firefox, timeout=30).until(lambda _, loaded=loaded: run(loaded) == 1024)
+        Wait(firefox, timeout=30).until(lambda _: run(TILE_WIDTH) == 1024)
         find(picture).click()
         shown = find("[data-part=position]").text.replace("\xa0", " ")
         assert shown == f"x {second.x_mm:.2f} · y {second.y_mm:.2f} mm"

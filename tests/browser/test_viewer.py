@@ -11,6 +11,8 @@ from tests.browser.test_reviewer import open_index, press, save
 from tests.device import wait_until
 from tests.scans import swept_result, swept_slide
 
+TILE_WIDTH = "document.querySelector('img.leaflet-tile[src$=jpg]')?.naturalWidth"
+
 
 @pytest.fixture
 def stick(tmp_path):
@@ -18,7 +20,7 @@ def stick(tmp_path):
 
 
 def shows_tiles(page):
-    page.wait_for_function("document.querySelector('img.leaflet-tile')?.naturalWidth === 1024")
+    page.wait_for_function(f"{TILE_WIDTH} === 1024")
 
 
 def is_at(page, spot):

@@ -85,7 +85,7 @@ def test_a_real_sweep_that_is_converted_and_screened_again_has_the_same_count(da
     with (tmp_path / "swept/cells.csv").open(encoding="utf-8-sig") as table:
         assert all(0 < float(row["x_mm"]) < 2 for row in csv.DictReader(table))
     refusal = papscreen("screen", tiff, "--um-per-px", 0.25, "--out", tmp_path / "wrong")
-    assert refusal.exit_code == 2 and "states 0.62 µm per pixel, and not 0.25" in refusal.output
+    assert refusal.exit_code == 2 and "states 0.62 µm per pixel, but 0.25" in refusal.output
 
 
 def test_what_cannot_be_converted_is_refused_with_its_cause(folder, tmp_path):

@@ -190,8 +190,9 @@ class Microscope:
         return steering.zoom > 1
 
     def turn_knob(self) -> None:
-        """The next frames pass through the focus."""
-        self.take_hold().knob_frames = KNOB_FRAMES
+        """The next frames are at 40×, and pass through the focus."""
+        steering = self.take_hold()
+        steering.zoom, steering.knob_frames = CLOSE_UP_ZOOM, KNOB_FRAMES
 
     def change_back(self) -> None:
         """To the objective of the sweep."""

@@ -43,7 +43,9 @@ def close_up(frames: Iterable[Pixels], jpeg: bytes, um_per_px: float) -> CloseUp
         detail.append(np.std(_detail(rgb, 4)))
     if not packed:
         raise InputError(_("the camera sent no picture"))
-    clearest = _unpacked(packed[int(np.argmax(detail))])
+    # The first frames can date from before the press, and the weaker objective shows more detail.
+    settled = len(packed) // 8
+    clearest = _unpacked(packed[settled + int(np.argmax(detail[settled:]))])
     white = white_level(clearest)
     if white.max() < _MIN_WHITE:
         raise InputError(_("the picture is too dark: turn the lamp up"))

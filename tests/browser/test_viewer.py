@@ -20,7 +20,7 @@ def stick(tmp_path):
 
 
 def shows_tiles(page):
-    page.wait_for_function(f"{TILE_WIDTH} === 1024")
+    page.wait_for_function(f"() => {TILE_WIDTH} === 1024")
 
 
 def is_at(page, spot):
@@ -89,7 +89,7 @@ def test_keys_the_mouse_and_fingers_move_the_devices_scan(clinic, phone):
         before = shown.inner_text()
         move()
         expect(shown).not_to_have_text(before)
-        phone.wait_for_function("!viewer.map._panAnim?._inProgress")
+        phone.wait_for_function("() => !viewer.map._panAnim?._inProgress")
 
 
 def test_a_blinded_review_shows_the_slide_and_nothing_of_the_model(clinic, window, stick):

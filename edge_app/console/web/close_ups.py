@@ -81,8 +81,9 @@ def photograph(uuid: str, number: int) -> ResponseReturnValue:
         return guidance(uuid, number, **refused(error)), 409
     except OSError:
         return guidance(uuid, number, **refused(InputError(_("the disk is full")))), 409
-    if microscope:
-        microscope.change_back()
+    finally:
+        if microscope:
+            microscope.change_back()
     controls().do(lambda loop: loop.visit_stick())
     return redirect(f"/close-ups/{uuid}", 303)
 
@@ -98,7 +99,7 @@ def _arrow(way_um: Floats, view_um: Floats) -> dict[str, object]:
 
 
 def _series() -> Iterator[Pixels]:
-    last, end = None, time.monotonic() + SERIES_S
+    last, end = controls().status.frame, time.monotonic() + SERIES_S
     while time.monotonic() < end:
         status = controls().status
         if status.slide:

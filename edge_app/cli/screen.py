@@ -43,6 +43,7 @@ def screen(paths: tuple[Path, ...], out: Path, **typed: Any) -> None:
         click.echo(f"The report names {len(unreadable) - _NAMED:,} more.", err=True)
     if screening.remark:
         click.echo(screening.remark, err=True)
+    del screening  # its networks' memory is wanted for painting the scan
     title = printable(paths[0].resolve().name)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
     _write(result, title + more, out)

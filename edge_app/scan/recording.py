@@ -29,7 +29,7 @@ HIDDEN = -50.0
 """The detail of what an eyepiece's rim hides."""
 
 _QUALITY = 93  # high, as the scan compresses these pixels once more
-_WAITING_PX = 20_000_000  # a slow card then holds the sweep back, and memory stays bounded
+_WAITING_PX = 10_000_000  # a slow card then holds the sweep back, and memory stays bounded
 _SCAN_SHARE = 0.6  # of the views' size: the room that building the scan will need
 _NOISE_FLOOR = 0.02
 

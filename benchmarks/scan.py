@@ -2,19 +2,22 @@
 
 sweeps DATA          size, seams and the share of the loop, with the simulated hand
 hand DATA            seams between real hand-moved frames
-smear DATA FOLDER    memory while a whole smear is taken in; it leaves the views in FOLDER
-build FOLDER         memory and time while their scan is built
+strip DATA FOLDER    memory while a seventh of a smear is taken in; it leaves the views in FOLDER.
+                     A third argument is its height: 25 mm make a whole smear.
+smear FOLDER         repeats that strip to 1,000 mm², in FOLDER/smear
+writing FOLDER       memory while the result of that smear is written
+painting FOLDER      memory while its scan is built
 opening FOLDER       how long that scan takes to open from a file, in Chromium
 """
 
 import itertools
 import resource
 import shutil
-import statistics
 import sys
 import time
+import tracemalloc
 from collections import Counter
-from functools import lru_cache, wraps
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,10 +31,13 @@ from edge_app.capture.images import find_images, read_image
 from edge_app.capture.simulator import REFERENCE_VIEW_PX, Hand, Microscope, Picture
 from edge_app.capture.source import Frame, Origin, frames_of
 from edge_app.reports.results import STORED, write_results
+from edge_app.scan import building
 from edge_app.scan.building import build_scan
-from edge_app.scan.recording import Recorder
+from edge_app.scan.layout import Piece
+from edge_app.scan.recording import VIEWS, Recorder
 from edge_app.scan.stitching import Stitcher
-from edge_app.scan.tiles import GROUND_PX, SCAN, UNSEEN
+from edge_app.scan.tiles import GROUND_PX, SCAN, TILE_PX, UNSEEN
+from edge_app.slide.cell_count import UNCOUNTED
 from edge_app.slide.result import SlideResult
 from edge_app.sweep.sweep import Sweep
 from edge_app.vision.working import prepare
@@ -41,7 +47,7 @@ from tests.spots import SpotScreener
 
 UM_PER_PX = 0.62
 HANDS = [Hand(), Hand(0.5, views_per_s=1.5, turn_deg=9), Hand(0.2, views_per_s=5, passes=2)]
-SMEAR_MM = (40, 25)
+STRIPS = 7
 spent = Counter()
 
 
@@ -61,6 +67,10 @@ def timed(name, function):
 
 def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6
+
+
+def stored(folder):
+    return SlideResult.from_bytes((folder / STORED).read_bytes())
 
 
 def size(folder, layout):
@@ -141,7 +151,6 @@ class Patchwork:
 
     def __init__(self, data):
         self._fields = [field.rgb for field in cric_fields(data)[::10]]
-        self._patch = lru_cache(48)(self._patch)
 
     def _patch(self, column, row):
         random = np.random.default_rng([column, row])
@@ -171,34 +180,83 @@ class Sampling(SpotScreener):
         return reader.analyse(*arguments, **options)
 
 
-def smear(data, folder):
+def strip(data, folder, height_mm="3.6"):
     cv2.setNumThreads(1)
     ground, (width, height) = Patchwork(data), REFERENCE_VIEW_PX
     lefts, tops = (
         range(0, round(1000 * mm / UM_PER_PX - side / 2), side * 3 // 4)
-        for mm, side in zip(SMEAR_MM, REFERENCE_VIEW_PX, strict=True)
+        for mm, side in zip((40, float(str(height_mm))), REFERENCE_VIEW_PX, strict=True)
     )
     folder.mkdir(parents=True, exist_ok=True)
     recorder = Recorder(folder, fresh=True)
     sweep = Sweep(Sampling(), Profile(um_per_px=UM_PER_PX), "conventional", recorder=recorder)
+    print(f"before the first view: {peak_mb()} MB")
     for row, top in enumerate(tops):
         for left in lefts[:: -1 if row % 2 else 1]:
             sweep.feed(Frame(ground.crop(left, top, width, height), Origin.PHOTO, f"{left} {top}"))
         print(f"row {row + 1} of {len(tops)}: {peak_mb()} MB", flush=True)
     result = sweep.finish()
-    write_results(result, "A smear", folder)
-    views_mb = sum(path.stat().st_size for path in folder.glob("views/*")) // 10**6
-    print(
-        f"{result.area_mm2:,.0f} mm², {result.squamous_cells:,} cells, {result.flagged_cells:,} "
-        f"flagged: {peak_mb()} MB at most; the views take {views_mb:,} MB on disk"
+    (folder / STORED).write_bytes(result.to_bytes())
+    print(f"{result.area_mm2:,.0f} mm², {result.squamous_cells:,} cells: {peak_mb()} MB at most")
+
+
+def smear(folder):
+    """The copies lie one under the other, and their views are links to the strip's."""
+    one, whole = stored(folder), folder / "smear"
+    layout, (width, height), fields = one.layout, one.layout.size_px, []
+    shutil.rmtree(whole, ignore_errors=True)
+    (whole / VIEWS).mkdir(parents=True)
+    for copy, (number, field) in itertools.product(range(STRIPS), enumerate(one.fields)):
+        cells = field.cells.copy()
+        cells["id"][cells["id"] != UNCOUNTED] += copy * one.squamous_cells
+        (whole / VIEWS / f"{len(fields)}.view").hardlink_to(folder / VIEWS / f"{number}.view")
+        fields.append(field.model_copy(update={"cells": cells}))
+
+    def repeated(record, *names):
+        return {name: np.concatenate([getattr(record, name)] * STRIPS) for name in names}
+
+    arrays = repeated(layout, "numbers", "matrices", "sizes_px", "matched")
+    arrays["matrices"][:, 1, 2] += height * np.arange(STRIPS).repeat(len(one.fields))
+    piece = Piece(left=0, top=0, width=width, height=STRIPS * height, views=len(fields))
+    changes = {name: STRIPS * getattr(one, name) for name in ("squamous_cells", "flagged_cells")}
+    changes |= repeated(one, "scores", "high_scores") | {"area_mm2": STRIPS * one.area_mm2}
+    changes["rows"] = tuple(
+        row.model_copy(update={"total": STRIPS * row.total}) for row in one.rows
     )
+    changes["layout"] = layout.model_copy(update=arrays | {"pieces": (piece,)})
+    result = one.model_copy(update=changes | {"fields": tuple(fields)})
+    (whole / STORED).write_bytes(result.to_bytes())
+    print(f"{result.area_mm2:,.0f} mm², {len(fields):,} views, {result.flagged_cells:,} flagged")
 
 
-def build(folder):
+def writing(folder):
+    result = stored(folder / "smear")
+    tracemalloc.start()
+    result.to_bytes()
+    print(f"packing the result adds {tracemalloc.get_traced_memory()[1] // 10**6} MB in Python")
+    tracemalloc.stop()
+    timed("writing", write_results)(result, "A smear", folder / "smear")
+    print(f"{peak_mb()} MB at most, {spent['writing']:.0f} s")
+
+
+def painting(folder, blocks=8):
+    """Memory does not grow with the tiles, so only the first blocks of 4 × 4 are painted, and they
+    stand in for the rest at the smaller levels."""
     cv2.setNumThreads(1)
-    layout = SlideResult.from_bytes((folder / STORED).read_bytes()).layout
-    timed("building", build_scan)(folder, layout)
-    print(f"{peak_mb()} MB at most, {spent['building']:.0f} s; {size(folder, layout)}")
+    paint, painted = building._Pyramid._tile, []
+
+    def tile(pyramid, level, column, row):
+        if level != 2:
+            return paint(pyramid, level, column, row)
+        if len(painted) < blocks:
+            painted.append(timed("painting", paint)(pyramid, level, column, row))
+        return painted[(column + row) % len(painted)]
+
+    building._Pyramid._tile = tile
+    result = stored(folder / "smear")
+    build_scan(folder / "smear", result.layout)
+    mm2 = blocks * (4 * TILE_PX * UM_PER_PX / 1000) ** 2
+    print(f"{peak_mb()} MB at most, {spent['painting'] / mm2:.2f} s per mm²")
 
 
 def opening(folder):
@@ -207,26 +265,38 @@ def opening(folder):
 
     from tests.clinic import Clinic
 
+    folder /= "smear"
     shown = """() => {
         const tiles = [...document.querySelectorAll("img.leaflet-tile")];
         return tiles.length && tiles.every((tile) => tile.complete) && performance.now();
     }"""
     with TemporaryDirectory() as scratch, sync_playwright() as playwright:
         clinic, stick = Clinic(Path(scratch)), Path(scratch) / "stick"
-        slide = clinic.screen("K-1", **dict(SlideResult.from_bytes((folder / STORED).read_bytes())))
+        slide = clinic.screen("K-1", **dict(stored(folder)))
         clinic.visit(stick)
         (stick / f"papscreen/slides/{slide.uuid}" / SCAN).symlink_to((folder / SCAN).resolve())
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        system = browser.new_browser_cdp_session()
+
+        def processor_s():
+            return sum(
+                p["cpuTime"] for p in system.send("SystemInfo.getProcessInfo")["processInfo"]
+            )
+
         for file in (stick / "papscreen/index.html", folder.resolve() / "report.html"):
-            times = []
-            for _ in range(5):
-                page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page, times = browser.new_page(viewport={"width": 1440, "height": 900}), []
+            for _ in range(4):
+                page.goto((stick / "papscreen/reviews").as_uri())
+                began = processor_s()
                 page.goto(file.as_uri(), wait_until="commit")
-                times.append(page.wait_for_function(shown).json_value())
-                page.close()
-            print(f"{file.name}: median {statistics.median(times):.0f} ms, worst {max(times):.0f}")
+                clock_ms = page.wait_for_function(shown, polling=50).json_value()
+                times.append(f"{processor_s() - began:.2f} ({clock_ms / 1000:.2f})")
+            page.close()
+            print(f"{file.name}, seconds of all Chromium's processes (and of the clock):", *times)
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (sweeps, hand, smear, build, opening)}
+    steps = {
+        step.__name__: step for step in (sweeps, hand, strip, smear, writing, painting, opening)
+    }
     steps[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -56,6 +56,8 @@ def write_slide(data, path, deposit_mm2):
             layout = {"shape": (side, side, 3), "dtype": "u1", "tile": (TILE_PX, TILE_PX)}
             more = aperio if not is_ome else ome if shrink == 1 else {"subfiletype": 1}
             tiff.write(tiles(shrink), compression="jpeg", photometric="rgb", **layout, **more)
+            if shrink == 1 and not is_ome:  # Aperio's second page is always a thumbnail
+                tiff.write(fields[-1], compression="jpeg", metadata=None)
 
 
 def main(data, out, deposit_mm2="300", kind="svs"):

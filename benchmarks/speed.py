@@ -17,19 +17,21 @@ import numpy as np
 import onnxruntime
 from threadpoolctl import threadpool_limits
 
-from edge_app import Screener, scoring
+from edge_app import Screener
 from edge_app.capture.images import find_images, read_image
 from edge_app.screener import screener as pipeline
 
 UM_PER_PX = 0.25
 SIZES = [(640, 480, 0.25), (1376, 1020, 0.25), (2028, 1520, 0.62), (4056, 3040, 0.31)]
 STAGES = {
-    "correction": (pipeline, "prepare"),
-    "quality": (pipeline, "judge"),
-    "detection": (pipeline, "find"),
-    "patches": (pipeline, "observe"),
-    "outlines": (pipeline, "outline"),
-    "clusters": (pipeline, "dense_clusters"),
+    "correction": "prepare",
+    "quality": "judge",
+    "detection": "find",
+    "patches": "observe",
+    "classes": "score",
+    "groups": "crowded_groups",
+    "outlines": "outline",
+    "clusters": "dense_clusters",
 }
 
 
@@ -64,23 +66,28 @@ def side_by_side(screener, fields, others):
 
 def stages(screener, fields):
     spent = Counter()
-    looks = [screener.bundle.manifest.steps, *(x.steps for x in screener.screening.closer_looks)]
 
     def timed(name, function, *arguments):
         start = time.perf_counter()
         result = function(*arguments)
-        name = name or f"look {looks.index(arguments[1]) + 1}"
         spent[name] += 1000 * (time.perf_counter() - start)
         return result
 
     with ExitStack() as stack:
-        for name, (module, step) in {**STAGES, None: (scoring, "run_steps")}.items():
-            stack.enter_context(
-                patch.object(module, step, partial(timed, name, getattr(module, step)))
-            )
+        for name, step in STAGES.items():
+            timer = partial(timed, name, getattr(pipeline, step))
+            stack.enter_context(patch.object(pipeline, step, timer))
         total = sum(ms(screener.analyse, field, UM_PER_PX) for field in fields)
     spent["the rest"] = total - spent.total()
     print("  mean ms:", ", ".join(f"{name} {t / len(fields):.2f}" for name, t in spent.items()))
+
+
+def second_reading(screener, fields):
+    first = sum(ms(screener.analyse, field, UM_PER_PX) for field in fields)
+    both = sum(ms(screener.analyse, field, UM_PER_PX, True) for field in fields)
+    cells = sum(screener.analyse(field, UM_PER_PX, True).second_readings for field in fields)
+    each, limit = (both - first) / cells, screener.screening.second_reading_limit
+    print(f"  second reading: {each:.1f} ms a cell, so {each * limit / 1000:.0f} s for {limit:,}")
 
 
 def mosaic(fields, width, height, um_per_px):
@@ -112,6 +119,7 @@ def main(images, peer_folder):
         screener = Screener.load(threads=threads)
         side_by_side(screener, fields, peers(peer_folder, threads))
         stages(screener, fields)
+        second_reading(screener, fields[::5])
         sizes(screener, {"sparse": ranked[10:30], "crowded": ranked[-30:-10]})
 
 

@@ -7,6 +7,7 @@ from hypothesis import settings
 # Tests run side by side, a process to a core.
 for library in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(library, "1")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as `papscreen-lab` does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -93,8 +93,9 @@ def ablation(folds: Sequence[Fold]) -> JsonValue:
             c: field_measures(list(map(Tally.of, _of(fields, Kind.WHOLE, c))))["abnormal_cell_ap"]
             for c in CONDITIONS
         }
-        if partial := _of(fields, Kind.PARTIAL):
-            labels = np.concatenate([field.truth.labels for field in partial])
+        partial = _of(fields, Kind.PARTIAL)
+        labels = np.array([label for field in partial for label in field.truth.labels])
+        if NORMAL_INDEX in labels and is_high_grade(labels).any():
             scores = np.concatenate([field.at_points(field.high_scores) for field in partial])
             level = np.quantile(scores[labels == NORMAL_INDEX], 1 - _NORMAL_FLAGGED)
             row["high-grade cells of partial fields"] = (

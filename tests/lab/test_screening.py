@@ -11,7 +11,7 @@ from edge_app.capture.images import read_image
 from model_export import export
 from model_export.datasets import load
 from model_export.methods.settings import ScreeningSettings
-from model_export.screening import opinions, recipes, trainer
+from model_export.screening import opinions, recipes, slide_rule, trainer, trial
 from model_export.screening import train as training
 from model_export.screening.gaps import read_filled
 from model_export.screening.scenes import load_scenes
@@ -39,8 +39,12 @@ def as_table(dataset, folder):
 def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_path, monkeypatch):
     # So short a training leaves most cells at the threshold, where int8 and float must differ.
     monkeypatch.setattr(export, "MIN_AGREEMENT", 0.5)
-    monkeypatch.setattr(trainer, "_STEPS", dict.fromkeys(trainer._STEPS, 0) | {"detector": 10_000})
-    monkeypatch.setattr(trainer, "_FINAL", dict.fromkeys(trainer._STEPS, 1.5))
+    steps = {"reader": 400, "detector": 12_000, "outliner": 400, "lenet": 400, "glance": 4000}
+    monkeypatch.setattr(trainer, "_STEPS", steps)
+    monkeypatch.setattr(trainer, "_MIN_STEPS", 1)
+    monkeypatch.setattr(trainer, "_FINAL", dict.fromkeys(steps, 1))
+    monkeypatch.setattr(slide_rule, "_SLIDES", 3)
+    monkeypatch.setattr(trial, "_FIELDS", 4)
     monkeypatch.setattr(recipes, "GATE", 0.01)
     monkeypatch.setattr(opinions, "_FUSION_PATCHES", 3000)
     save_file(thin_resnet(), tmp_path / "model.safetensors")
@@ -50,6 +54,10 @@ def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_
     datasets = [few(cric.where(s.path in lesions for s in cric.samples), 15)]
     datasets += [few(load(data / name), count) for name, count in others.items()]
     settings = ScreeningSettings(effort=0.01, folds=1, jobs=1, weights=str(tmp_path))
+    # The fold finds the networks of all the data as if it had finished them, which halves the time.
+    monkeypatch.setattr(training, "run_name", lambda *_: "run")
+    (work := tmp_path / "new.work/run/all").mkdir(parents=True)
+    work.with_name("fold0").symlink_to(work)
     train(datasets, tmp_path / "new", settings)
     screener = Screener.load(tmp_path / "new")
     assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25, thorough=True).cells

@@ -110,6 +110,26 @@ def test_the_device_serves_the_same_page_and_takes_the_review_at_once(clinic, ph
     expect(phone.locator("#result")).to_be_hidden()
 
 
+def test_a_correction_outlasts_a_save_whose_answer_was_lost(clinic, phone):
+    slide = clinic.screen("K-1")
+    phone.goto(f"/review/?slide={slide.uuid}")
+    phone.keyboard.type("R1\n")
+    phone.get_by_label("NILM (normal)").check()
+    phone.route("/review/", lambda route: (route.fetch(), route.abort()), times=1)
+    phone.locator("#save").click()
+    phone.locator("#failed button").click()
+    assert clinic.entry(slide).step == "tell"
+    phone.get_by_label("HSIL", exact=True).check()
+    questions = []
+    phone.on("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept()))
+    phone.reload()
+    phone.get_by_role("button", name="I am R1").click()
+    phone.locator("#save").click()
+    expect(phone.locator("#state")).to_have_text("Received by the device")
+    assert [review.finding for review in clinic.entry(slide).case.scans[0].standing] == ["HSIL"]
+    assert questions == ["beforeunload"]
+
+
 def test_an_abnormal_result_is_withdrawn_only_when_confirmed_and_stays_visible(
     clinic, window, stick
 ):

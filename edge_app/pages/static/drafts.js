@@ -80,8 +80,8 @@ const drafts = {
   // A review that has left this browser is never changed: a new one names it, so no clock decides.
   change(slide, changes) {
     const old = this.of(slide);
-    const hasLeft = ["saved", "lost", "received"].includes(old.state);
-    const draft = { ...old, ...changes, id: hasLeft || !old.id ? newId() : old.id, visit: undefined };
+    const hasLeft = old.sent || ["saved", "lost", "received"].includes(old.state);
+    const draft = { ...old, ...changes, id: hasLeft || !old.id ? newId() : old.id, visit: undefined, sent: undefined };
     draft.replaces = { ...draft.replaces };
     draft.blinded = this.isBlind(slide);
     for (const { id, finding } of [...(hasLeft && old.id ? [old] : []), ...this.received(slide)]) {
@@ -112,7 +112,7 @@ const drafts = {
 
   // For a name that was mistyped. What has left the browser stays under the name that it had.
   movable(name) {
-    const canMove = (draft) => ["begun", "unsaved"].includes(draft.state) && !Object.keys(draft.replaces).length;
+    const canMove = (draft) => ["begun", "unsaved"].includes(draft.state) && !draft.sent && !Object.keys(draft.replaces).length;
     return slides.filter((slide) => canMove(this.of(slide, name)) && !this.of(slide).state);
   },
 
@@ -151,6 +151,11 @@ const drafts = {
       return file.columns.map((column) => values[column]);
     });
     return `\ufeff${[file.columns, ...rows].join("\r\n")}\r\n`; // without the mark, Excel garbles accents
+  },
+
+  // The device may take a review although its answer never comes.
+  markSent(sent) {
+    for (const { slide, name, draft } of sent) this.keep(slide, name, { ...draft, sent: true });
   },
 
   markSaved(sent) {

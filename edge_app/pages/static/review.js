@@ -103,7 +103,9 @@ function turn(by) {
 
 // The page stays on its slide: another one at an empty form would look like a failed save.
 async function saveOnDevice() {
-  const response = await fetch("/review/", { method: "POST", body: drafts.table(drafts.toSend()) }).catch(() => null);
+  const sent = drafts.toSend();
+  drafts.markSent(sent);
+  const response = await fetch("/review/", { method: "POST", body: drafts.table(sent) }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (!response?.ok || !answer) {
     $("#problem").textContent = answer?.problem ?? "";
@@ -176,6 +178,8 @@ function begin() {
     const action = actionFor(event);
     if (action) event.preventDefault(), action();
   });
+  // The device's next page may not list this slide, and its draft would be out of sight.
+  if (!stick) addEventListener("beforeunload", (event) => drafts.toSend().length && event.preventDefault());
   addEventListener("hashchange", openSlide);
   addEventListener("storage", showDraft); // the same page in another tab
   showNames();

@@ -51,6 +51,14 @@ def test_a_treated_woman_whose_code_is_corrected_is_not_recalled_again(clinic, o
     assert "No slides here" in operator.get("/slides").text
 
 
+def test_the_slip_of_a_woman_who_declined_treatment_does_not_deny_her_cancer(clinic, operator):
+    clinic.review(slide := clinic.screen("K-1"), "SCC")
+    clinic.follow_up(slide, "colposcopy", "cancer")
+    clinic.follow_up(slide, "declined")
+    slip = operator.get(f"/slides/{slide.uuid}/slip").text
+    assert "needs treatment" in slip and "does not mean" not in slip
+
+
 def test_age_and_hpv_are_typed_and_the_slip_gives_the_date(clinic, operator, wait):
     clinic.review(slide := clinic.screen("K-1"))
     page = f"/slides/{slide.uuid}"

@@ -63,7 +63,8 @@ def detail(key: str, **refusal: str) -> str:
 
 @pages.get("/<key>/slip")
 def slip(key: str) -> str:
-    return show("slip", entry=entry_of(key), site=controls().settings.site)
+    entry, site = entry_of(key), controls().settings.site
+    return show("slip", entry=entry, lesion=untreated_lesion(entry.case), site=site)
 
 
 @pages.post("/<key>/informed")

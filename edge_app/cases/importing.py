@@ -19,11 +19,12 @@ MAX_ROWS = 2000
 _CODES_NAMED = 20
 
 _HEADINGS = {
-    "code": ("slide", "slide_code", "lame", "code_lame"),
+    "code": ("slide", "slide_code", "sample_code", "patient_code", "lame", "code_lame"),
     "age": ("âge", "age_(years)", "age_years", "âge_(ans)"),
     "hpv": ("hpv_result", "hpv_test", "hpv_type", "vph", "résultat_hpv", "test_hpv"),
 }
 _LOOKS_LIKE = {"age": re.compile(r"(?<![a-z])age(?![a-z])"), "hpv": re.compile("hpv|vph")}
+_NAMES_A_TYPE = re.compile(r"(?<![0-9])1[68](?![0-9])|genotyp")
 _UNKNOWN = re.compile(
     r"|n/?a|\?|unknown|not (done|tested)|pending|invalide?|inconnu|non fait|en attente"
 )
@@ -96,9 +97,9 @@ def _is_graver(value: str, held: str) -> bool:
 def _check_headings(rows: list[Row], file: Path) -> None:
     """A column of results must not be passed over because of its name."""
     headings = {heading for row in rows for heading in row.cells}
-    for column, pattern in _LOOKS_LIKE.items():
-        alike = [heading for heading in headings if pattern.search(unaccented(heading))]
-        if alike and column not in headings:
+    patterns = [pair for pair in _LOOKS_LIKE.items() if pair[0] not in headings]
+    for column, pattern in (*patterns, ("hpv", _NAMES_A_TYPE)):
+        if alike := [heading for heading in headings if pattern.search(unaccented(heading))]:
             text = _(
                 "%(file)s has a column %(found)s; put its values in one column named %(column)s",
                 file=file,

@@ -72,7 +72,7 @@ def _cells_of(review: Review) -> Sequence[object]:
 
 
 def _review_in(row: Row) -> Review:
-    if not (version := row.cells.get("format")):
+    if not (version := re.sub(r"[.,]0+$", "", row.cells.get("format", ""))):  # or as 2.0
         raise row.error(_("this row is cut short; save the review file again"))
     if version not in _NEEDED:
         raise row.error(_("its format is %(format)s; upgrade papscreen", format=version[:10]))

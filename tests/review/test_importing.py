@@ -107,7 +107,12 @@ def test_a_graver_hpv_result_is_taken_and_a_milder_one_is_named(clinic):
 
 @pytest.mark.parametrize(
     ("header", "found"),
-    [("code,age,HPV 16/18", "hpv_16/18"), ("code,Age at screening,hpv", "age_at_screening")],
+    [
+        ("code,age,HPV 16/18", "hpv_16/18"),
+        ("code,Age at screening,hpv", "age_at_screening"),
+        ("code,hpv,HPV16", "hpv16"),
+        ("code,hpv,Génotype", "génotype"),
+    ],
 )
 def test_a_column_of_results_under_another_name_is_not_passed_over(clinic, header, found):
     with pytest.raises(InputError, match=f"has a column {found};"):

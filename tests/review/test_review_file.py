@@ -58,6 +58,7 @@ SAVED = {
     .replace("ab", "AB")
     .encode(),
     "French Excel's truth": TEXT.replace('"yes"', "VRAI").replace('"no"', "FAUX").encode(),
+    "decimals": TEXT.replace(",2\r\n", ",2.0\r\n").encode(),
     "another time zone": TEXT.replace("12:00:00Z", "15:00:00+03:00").encode(),
 }
 

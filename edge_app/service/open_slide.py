@@ -14,7 +14,7 @@ from edge_app.screener import Screener
 from edge_app.service.journal import Journal
 from edge_app.service.rescans import EarlierSlides
 from edge_app.settings import Settings
-from edge_app.slide.result import Preparation, SlideResult
+from edge_app.slide.result import Preparation, Reason, SlideResult
 from edge_app.slide.view import Skip
 from edge_app.store import slides
 from edge_app.store.database import Store
@@ -45,7 +45,7 @@ class OpenSlide:
         self._guard = Guard(settings.idle_minutes * 60, now)
         self._journal = Journal(store, record, now)
         self.opening = self._journal.opening()
-        is_simulated = settings.source == SIMULATED
+        self._is_simulated = is_simulated = settings.source == SIMULATED
         self._sweep = Sweep(
             screeners[0],
             self.opening.profile,
@@ -82,9 +82,7 @@ class OpenSlide:
     def began_on_earlier_glass(self) -> bool:
         """All that it has is a glimpse of another code's slide, and now other ground is shown."""
         is_changed = self._guard.paused and not (self._guard.alerted or self._guard.is_idle)
-        earlier = self._same_glass
-        is_others = earlier is not None and earlier.code.casefold() != self.record.code.casefold()
-        return is_changed and is_others and not self._is_swept and self._result is None
+        return is_changed and self._is_anothers and not self._is_swept and self._result is None
 
     def offer(self, frame: Frame) -> bool:
         """False if the frame must wait. Only a live camera can be steered back to known ground."""
@@ -134,6 +132,8 @@ class OpenSlide:
     def finish(self) -> SlideRecord:
         result = self.conclude()
         self._take_earlier_code()
+        if self._is_anothers and not self._is_simulated:  # the simulator has only one slide
+            return slides.finish(self._store, self.record.uuid, result.doubted(Reason.SAME_GLASS))
         finished = slides.finish(self._store, self.record.uuid, result)
         self._earlier.remember(finished, self._sweep.slide.ground)
         return finished
@@ -150,6 +150,12 @@ class OpenSlide:
         """Whether more was seen than a slide shows on its way off the stage."""
         return self._compared > _LEAVING_VIEWS
 
+    @property
+    def _is_anothers(self) -> bool:
+        """Whether it shows the glass of a slide with another code."""
+        earlier = self._same_glass
+        return earlier is not None and earlier.code.casefold() != self.record.code.casefold()
+
     def _take_earlier_code(self) -> None:
         """A second sweep must not use up the next woman's label."""
         if self.is_guessed and self._same_glass:
@@ -159,7 +165,7 @@ class OpenSlide:
         self._journal.append(added.view for added in self._sweep.take_added())
         ground = self._sweep.slide.ground
         for landmarks in ground[self._compared :]:
-            if self._same_glass is None and (self.is_guessed or not self._is_swept):
+            if self._same_glass is None:
                 self._same_glass = self._earlier.owner_of(landmarks)
             self._compared += 1
 

@@ -51,7 +51,7 @@ class EarlierSlides:
     def owner_of(self, landmarks: Landmarks) -> SlideRecord | None:
         """The slide that has this ground, however it now lies on the stage."""
         for view, alignment in self._index.matches(landmarks):
-            if alignment.agreeing >= _PROVING:
+            if alignment.proves_the_slide(_PROVING):
                 return slides.find(self._store, self._owners[view])
         return None
 

@@ -1,6 +1,7 @@
 """What is said about a whole slide: all that the store keeps and the reports show."""
 
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -41,6 +42,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     PHOTOS_WAITING = "photos_waiting"
     UNRECOGNISED = "unrecognised"
+    SAME_GLASS = "same_glass"
     UNREAD = "unread"
     INTERRUPTED = "interrupted"
 
@@ -72,6 +74,7 @@ _SENTENCES = {
     Reason.UNRECOGNISED: (
         "Some of what was shown could not be tied to this slide. It may be another slide."
     ),
+    Reason.SAME_GLASS: "This glass was screened before under another code. Check the labels.",
     Reason.UNREAD: "There were too many doubtful cells to give each its second reading.",
     Reason.INTERRUPTED: "Interrupted: screening stopped before the slide was finished.",
 }
@@ -219,6 +222,12 @@ class SlideResult(Tally, Stored):
     @classmethod
     def upgraded(cls, older: Json) -> Json:
         return format1.upgraded_result(older)
+
+    def doubted(self, reason: Reason) -> Self:
+        """With one more of the reasons that keep a slide from being clear."""
+        reasons = tuple(one for one in Reason if one is reason or one in self.reasons)
+        outcome = Outcome.REVIEW if self.outcome is Outcome.REVIEW else Outcome.INADEQUATE
+        return self.model_copy(update={"outcome": outcome, "reasons": reasons})
 
     @property
     def findings(self) -> tuple[Finding, ...]:

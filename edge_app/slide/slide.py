@@ -27,7 +27,7 @@ from edge_app.slide.view import Anchor, Kind, Skip, View
 from edge_app.tracking.landmarks import Landmarks
 
 _SMALLEST_DEPOSIT = 1 / 3  # of the usual: a smaller bounded patch may be one of several
-_PROVING = 8  # landmarks that agree: chance and dust give fewer
+_PROVING = 8  # landmarks that agree: chance gives fewer
 _DOUBTS = {
     rule.Doubt.WRONG_SCALE: Reason.WRONG_SCALE,
     rule.Doubt.MANY_DISCARDED: Reason.MANY_DISCARDED,
@@ -122,7 +122,7 @@ class Slide:
         if view.landmarks is None:
             return False
         links = self.map.links(view.landmarks, self._cells_um(view), None, only_counted=True)
-        return any(link.agreeing >= _PROVING for link in links.values())
+        return any(link.proves_the_slide(_PROVING) for link in links.values())
 
     def tally(self) -> Tally:
         area, cells = self.map.counts * SQUARE_MM2, self._counts[Kind.CELLS]

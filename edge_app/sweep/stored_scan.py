@@ -17,7 +17,12 @@ from edge_app.sweep.files import Scale, add_regions
 from edge_app.sweep.from_files import Options
 
 NOT_IN_SCAN = "pictures that are not in the scan"
-_NEVER_PICTURED = {Reason.UNREADABLE, Reason.PHOTOS_WAITING, Reason.UNRECOGNISED}
+_NEVER_PICTURED = {
+    Reason.UNREADABLE,
+    Reason.PHOTOS_WAITING,
+    Reason.UNRECOGNISED,
+    Reason.NOT_RETAKEN,
+}
 
 
 def screen_again(
@@ -43,7 +48,8 @@ def screen_again(
         pass
     if scan.manifest.lost_views or _NEVER_PICTURED & set(earlier.reasons):
         sweep.leave_out(NOT_IN_SCAN, Skip.UNREADABLE)
-    return sweep.finish(Reason.INTERRUPTED in earlier.reasons)
+    result = sweep.finish(Reason.INTERRUPTED in earlier.reasons)
+    return result.doubted(Reason.SAME_GLASS) if Reason.SAME_GLASS in earlier.reasons else result
 
 
 def _levels(scan: Scan, piece: Piece) -> tuple[Level, ...]:

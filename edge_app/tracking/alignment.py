@@ -19,6 +19,7 @@ _MAX_SHEAR = 0.45  # two passes in opposite directions, at 8 mm/s under a rollin
 _MIN_SHARE = 0.25
 _MIN_SHARE_STILL = 0.5  # dust on the camera agrees at no shift in any two views
 _MIN_SHARE_SPARSE = 0.6
+_MORE_THAN_DUST = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,11 @@ class Alignment:
     """The 2 × 2 part of `matrix` that is rotation, zoom and mirroring, without the shear."""
     agreeing: int
     still: bool = False
+    """The landmarks agree at no shift, as dust on the camera does in any two views."""
+
+    def proves_the_slide(self, fewest: int) -> bool:
+        """Whether so many landmarks agree, and more than dust could account for."""
+        return self.agreeing >= (_MORE_THAN_DUST if self.still else fewest)
 
     @property
     def shift(self) -> Floats:
@@ -45,9 +51,9 @@ class Alignment:
     def after(self, first: Floats) -> "Alignment":
         """Of the view that `first` takes to the one which was aligned."""
         centre = transform(self.centre, invert(first))
-        return Alignment(
-            compose(self.matrix, first), centre, self.turn @ first[:, :2], self.agreeing
-        )
+        still = self.still and np.array_equal(first, np.eye(2, 3))
+        turn = self.turn @ first[:, :2]
+        return Alignment(compose(self.matrix, first), centre, turn, self.agreeing, still)
 
 
 def translation(shift: Floats) -> Floats:

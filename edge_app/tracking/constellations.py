@@ -84,4 +84,5 @@ def align_at_any_angle(first: Landmarks, second: Landmarks) -> Alignment | None:
     weight = first.strengths[here].sum(dtype=float)
     if weight < _MIN_SHARE * overlap_weights(first, second, matrix)[0]:
         return None
-    return Alignment(matrix, start.mean(axis=0, dtype=float), matrix[:, :2], len(here))
+    still = bool(np.abs(end - start).max() <= 2 * tolerance)
+    return Alignment(matrix, start.mean(axis=0, dtype=float), matrix[:, :2], len(here), still)

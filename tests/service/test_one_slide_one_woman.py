@@ -12,6 +12,9 @@ from edge_app.console.controls import RefusedError, State, Why
 from edge_app.store import codes, slides
 from edge_app.sweep.progress import Hint
 from tests.device import Device, stored_slide, sweep_frames
+from tests.glass import frames, strip
+from tests.real import dusty
+from tests.spots import SHIPPED, SpotScreener
 
 HERS, ANOTHER = sweep_frames(0), sweep_frames(1)
 
@@ -107,6 +110,44 @@ def test_sweeping_a_slide_again_with_the_button_alone_uses_up_no_label(device):
         device.show(glass)
         device.loop.press()
     assert [s.code for s in slides.select(device.store, "ORDER BY seq")] == [first, first, second]
+
+
+def test_glass_that_is_swept_again_under_the_next_womans_code_is_not_clear(tmp_path, small_slides):
+    def outcome(code):
+        device.loop.start(code, again=True)
+        device.show(frames(strip(0), origin=Origin.CAMERA))
+        finished = device.loop.finish()
+        return finished.outcome, finished.reasons
+
+    device = Device(tmp_path, lambda _: SpotScreener(SHIPPED))
+    assert outcome("A-1") == ("no_suspicious_cells", ())
+    assert outcome("B-2") == ("inadequate", ("same_glass",))
+    assert outcome("A-1") == ("no_suspicious_cells", ())
+
+
+def soiled(seed):
+    """A sweep that begins on bare glass, where the camera's dust is all that shows."""
+    ground = strip(seed).copy()
+    ground[:, :900] = 244
+    return [replace(f, rgb=dusty(f.rgb, 35)) for f in frames(ground, range(12), Origin.CAMERA)]
+
+
+def test_dust_on_the_camera_does_not_pass_for_the_glass_of_the_last_slide(device):
+    labels = codes.new_labels(device.store, 2)
+    for seed in (0, 1):
+        device.loop.press()
+        device.show(soiled(seed))
+        assert "same_glass" not in device.loop.finish().reasons
+    assert [s.code for s in slides.select(device.store, "ORDER BY seq")] == labels
+
+
+def test_dust_on_the_camera_does_not_tie_another_slide_to_the_open_one(device, tmp_path):
+    device.loop.start("A-1")
+    device.show(soiled(0))
+    device = restarted(device, tmp_path)
+    seen = device.cells
+    device.show(soiled(1))
+    assert device.loop.finish().squamous_cells == seen > 50
 
 
 def test_slide_that_is_started_while_the_last_still_lies_there_takes_none_of_it(device):

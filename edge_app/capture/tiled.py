@@ -12,7 +12,7 @@ from edge_app.capture.scanners import Level, Region
 from edge_app.capture.source import Frame, Origin, Position
 from edge_app.capture.tiff import Box
 
-FIELD_PX = 2048
+FIELD_PX = 1536  # with what its networks hold, a larger field takes over 100 MB for each core
 _OVERLAP_UM = 80.0  # so that every cell is whole in one field
 _DETAILED_PIXELS = 100_000_000  # a smaller region keeps all of its detail
 _ENOUGH_UM = 0.68  # per pixel: the networks work at 0.62

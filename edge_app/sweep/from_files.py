@@ -17,7 +17,7 @@ from edge_app.sweep.files import File, Kind, NoScaleError, Scale, add_files, sca
 from edge_app.sweep.nuclear_scale import HOW_TO_MEASURE, doubted_scale, suggested_scale
 from edge_app.sweep.sweep import Sweep
 
-_MAX_THREADS = 8  # each holds its own copy of the networks, and a field
+_MAX_THREADS = 6  # each holds its own networks and a field, and more would pass 1 GB
 _RESULT_MB = 300  # the scan leaves this much room for the report and tables of a whole smear
 
 

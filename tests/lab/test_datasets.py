@@ -59,11 +59,20 @@ def test_table_as_excel_or_notepad_saves_it_reads_like_a_clean_one(table, conten
         (CLEAN.replace("2.png", "3.png"), "line 3: there is no image"),
         (CLEAN.replace("1.5", "x"), "line 2: x is"),
         (CLEAN.replace("1.5", "1,5"), "more cells than columns"),
+        (CLEAN.replace("1.5", '"1,200"'), "ambiguous: write 1200 or 1.200"),
     ],
 )
 def test_fault_in_a_table_is_named(table, content, cause):
     with pytest.raises(InputError, match=cause):
         table(content.encode())
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "point"),
+    [("1,200", "2.5", (1200, 2.5)), ("1.200", "2,5", (1200, 2.5)), ("1,200", "2,5", (1.2, 2.5))],
+)
+def test_thousands_are_told_from_decimals_by_the_tables_other_numbers(table, x, y, point):
+    assert table(f"path;label;group;x;y\ncells/2.png;NILM;B;{x};{y}".encode())[0].point == point
 
 
 @given(st.lists(st.integers(0, 11), max_size=60))

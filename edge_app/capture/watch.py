@@ -48,6 +48,11 @@ class WatchedFolder:
         paths = [*(page[1] for page in self._pages), *(path for _, path in self._files), *fresh]
         return [self._name(path) for path in dict.fromkeys(paths)]
 
+    def look(self) -> None:
+        """For a pause: a file that is then saved over, or removed, will be missed by name."""
+        if time.monotonic() >= self._next_scan:
+            self._scan()
+
     def read(self, timeout_s: float) -> Frame | None:
         if not self._pages and not self._files:
             wait_s = max(self._next_scan - time.monotonic(), 0)
@@ -71,6 +76,9 @@ class WatchedFolder:
         """The file's own receipt goes with its last page, so a restart finds the rest of it."""
         if not is_image(path):
             raise PhotoError(UNKNOWN_TYPE, self._name(path), receipt)
+        if not (path.exists() and self._receipt(path, path.stat()) == receipt):
+            message = _("it was saved over or removed before it could be examined")
+            raise PhotoError(message, self._name(path), receipt)
         found = pages(path)
         for page in found:
             own = receipt if page is found[-1] else f"{receipt}#{page.number}"

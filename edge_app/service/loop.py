@@ -253,6 +253,7 @@ class Loop:
             return True
         elif frame.origin is Origin.VIDEO or (slide and frame.origin is Origin.PHOTO):
             self._waiting = frame
+            self._optics.look_for_photos()
             time.sleep(FRAME_WAIT_S)
         return False
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from calibration.flat import FlatField
@@ -85,6 +85,11 @@ class Optics:
             return self._folder.waiting() if self._folder else []
         except CameraError:
             return [Path(self._source).name]
+
+    def look_for_photos(self) -> None:
+        if self._folder:
+            with suppress(CameraError):  # the next reading reports it
+                self._folder.look()
 
     def begin_slide(self, photos_taken: Iterable[str]) -> None:
         """Also gives up the calibration of a new objective that was left without its scale."""

@@ -18,6 +18,7 @@ from edge_app.sweep.nuclear_scale import HOW_TO_MEASURE, doubted_scale, suggeste
 from edge_app.sweep.sweep import Sweep
 
 _MAX_THREADS = 6  # each holds its own networks and a field, and more would pass 1 GB
+_SUGGESTION_ERROR = 4 / 3
 _RESULT_MB = 300  # the scan leaves this much room for the report and tables of a whole smear
 
 
@@ -92,10 +93,11 @@ class FileScreening:
             f"The nuclei suggest about {suggested:.2g} µm per pixel, and not "
             f"{self._scale.of_files:g}. {HOW_TO_MEASURE}"
         )
-        if result.outcome is Outcome.NO_SUSPICIOUS_CELLS:  # enlarged nuclei hide no lesion
+        # Enlarged nuclei hide no lesion, but too large a scale overstates the ground examined.
+        is_within_error = self._scale.of_files <= _SUGGESTION_ERROR * suggested
+        if result.outcome is Outcome.NO_SUSPICIOUS_CELLS and is_within_error:
             return result
-        reasons = (one for one in Reason if one in (*result.reasons, Reason.WRONG_SCALE))
-        return result.model_copy(update={"reasons": tuple(reasons)})
+        return result.doubted(Reason.WRONG_SCALE)
 
 
 def _scale(files: Sequence[File], options: Options) -> Scale:

@@ -72,6 +72,15 @@ def test_photo_that_waits_in_a_pause_is_examined_after_it_or_named(
     assert result.priority == "high" if is_resumed else "photos_waiting" in result.reasons
 
 
+def test_photo_that_the_next_is_saved_over_in_a_pause_is_named(device, photos):
+    device.wait(121)
+    for rgb in (seen(strip(0), 1), LESION, seen(strip(0), 3)):
+        take(photos, "capture.png", rgb)
+        steps(device)
+    device.loop.scan("A-1")
+    assert device.loop.finish().reasons == ("unreadable",)
+
+
 @pytest.mark.parametrize("name", ["raw.dng", "cut.jpg"])
 def test_page_says_that_a_photo_was_refused_and_the_slide_is_not_clear(device, photos, name):
     (photos / name).write_bytes(b"\xff\xd8\xff")

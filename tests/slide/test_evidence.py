@@ -13,6 +13,7 @@ from edge_app.slide.cell_count import CELL
 from edge_app.slide.result import Outcome, Preparation, Reason
 from edge_app.slide.slide import Slide
 from edge_app.slide.view import View
+from edge_app.sweep import from_files
 from edge_app.sweep.files import Scale, add_files, gather
 from edge_app.sweep.queue import Job
 from edge_app.sweep.sweep import Sweep
@@ -173,6 +174,17 @@ def test_file_of_unknown_type_is_named_and_bars_a_clear_but_text_does_not(tmp_pa
     assert outcome() == ((), [])
     (tmp_path / name).write_bytes(bytes(1000))
     assert outcome() == ((Reason.UNREADABLE,), [name])
+
+
+@pytest.mark.parametrize(("suggested", "reasons"), [(0.55, ()), (0.4, (Reason.WRONG_SCALE,))])
+def test_typed_scale_that_the_nuclei_refute_bars_a_clear(tmp_path, monkeypatch, suggested, reasons):
+    monkeypatch.setattr(from_files.Options, "screeners", lambda _: [SpotScreener(SHIPPED)])
+    monkeypatch.setattr(from_files, "doubted_scale", lambda *_: suggested)
+    cv2.imwrite(str(path := tmp_path / "slide.bmp"), PLAIN[..., ::-1])
+    options = from_files.Options(um_per_px=UM_PER_PX)
+    list((screening := from_files.FileScreening(gather([path]), options, tmp_path)).steps())
+    result = screening.finish()
+    assert result.reasons == reasons and (result.outcome is Outcome.INADEQUATE) == bool(reasons)
 
 
 @pytest.mark.parametrize("limit", [5, 12, 1000])

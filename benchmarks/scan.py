@@ -23,7 +23,6 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from calibration.profile import Profile
 from edge_app import Screener
@@ -36,7 +35,7 @@ from edge_app.scan.building import build_scan
 from edge_app.scan.layout import Piece
 from edge_app.scan.recording import VIEWS, Recorder
 from edge_app.scan.stitching import Stitcher
-from edge_app.scan.tiles import GROUND_PX, SCAN, TILE_PX, UNSEEN
+from edge_app.scan.tiles import SCAN, TILE_PX, Shown
 from edge_app.slide.cell_count import UNCOUNTED
 from edge_app.slide.result import SlideResult
 from edge_app.sweep.sweep import Sweep
@@ -73,9 +72,9 @@ def stored(folder):
     return SlideResult.from_bytes((folder / STORED).read_bytes())
 
 
-def size(folder, layout):
-    seen = np.count_nonzero(Image.open(folder / SCAN / UNSEEN))
-    mm2 = seen * (GROUND_PX * layout.um_per_px / 1000) ** 2
+def size(folder, layout, ground):
+    """The bare glass that the sweep saw round the ground counts as bytes, but not as area."""
+    mm2 = ground[..., 0].size * (UM_PER_PX / 1000) ** 2
     files = [path for path in (folder / SCAN).rglob("*") if path.is_file()]
     mb = sum(path.stat().st_size for path in files) / 10**6
     return f"{mm2:,.1f} mm² in {len(layout.pieces)} pieces, {mb / mm2:.2f} MB per mm²"
@@ -108,7 +107,8 @@ def sweeps(data):
             errors = seam_errors_um(folder, result.layout, list(map(microscope.placement, frames)))
             timed("building", build_scan)(folder, result.layout)
             print(
-                f"{name}, {hand}\n  {size(folder, result.layout)}; seams: median "
+                f"{name}, {hand}\n"
+                f"  {size(folder, result.layout, grounds[name])}; seams: median "
                 f"{np.median(errors):.2f} µm, 99% {np.percentile(errors, 99):.2f}, worst "
                 f"{errors.max():.2f}; {spent['scan'] / loop_s:.1%} of the loop's {loop_s:.1f} s; "
                 f"built in {spent['building']:.1f} s",
@@ -247,6 +247,7 @@ def painting(folder, blocks=8):
 
     def tile(pyramid, level, column, row):
         if level != 2:
+            pyramid._ground[:] = Shown.EXAMINED
             return paint(pyramid, level, column, row)
         if len(painted) < blocks:
             painted.append(timed("painting", paint)(pyramid, level, column, row))

@@ -40,7 +40,7 @@ _MASKS = {
     UNSEEN: {Shown.UNSEEN: (58, 63, 74), Shown.LOST: (132, 104, 190)},
     UNEXAMINED: {Shown.UNEXAMINED: (232, 130, 20)},
 }
-_QUALITY = 83
+_QUALITY = 80  # the most that keeps crowded ground under 0.7 MB per mm²
 _REDUCED_QUALITY = 50  # the smaller levels are for finding one's way, and never for judging a cell
 
 

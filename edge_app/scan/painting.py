@@ -27,7 +27,7 @@ _MAX_REACH = 12  # steps
 _EDGE_PX = 80  # nearer a view's edge, its detail is a poor measure and its optics are worst
 # In the logarithm of detail, where 0.1 is a tenth more contrast.
 _EDGE_COST, _CENTRE_BONUS, _UNMATCHED_COST, _REJECTED_COST = 0.5, 0.12, 1.0, 3.0
-_DECODED_BYTES = 110_000_000
+_DECODED_BYTES = 50_000_000
 
 
 class Painter:

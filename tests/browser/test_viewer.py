@@ -1,3 +1,7 @@
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
@@ -6,7 +10,10 @@ from edge_app.capture.profiles import save_profile
 from edge_app.capture.simulator import Hand, Microscope
 from edge_app.capture.synthetic import SyntheticSlide
 from edge_app.reports.findings import spots
+from edge_app.settings import load_settings
+from edge_app.stick.exchange import exchange
 from edge_app.store import reviews, scans
+from edge_app.store.database import Store
 from tests.browser.test_reviewer import open_index, press, save
 from tests.device import wait_until
 from tests.scans import swept_result, swept_slide
@@ -41,6 +48,10 @@ def test_a_picture_leads_to_its_place_and_a_mark_comes_back_to_the_device(clinic
     expect(high).to_contain_text(f"{total} of {total}")
     high.locator("button:has(canvas)").last.click()  # it is cut from the scan
     is_at(page, rows["high_grade"][-1])
+    page.locator("#cells button").first.click()
+    page.evaluate("place => viewer.goTo(place)", asdict(rows["high_grade"][-2].place))
+    page.locator("[data-part=map]").click()  # on its ring
+    expect(page.locator("#cell-facts")).to_contain_text(rows["high_grade"][-2].name)
     expect(page.locator("[data-part=bar]")).to_have_text("20 µm")
     expect(page.locator("[data-part=overview]")).to_be_visible()
 
@@ -100,7 +111,7 @@ def test_a_blinded_review_shows_the_slide_and_nothing_of_the_model(clinic, windo
     shows_tiles(page)
     text = page.locator("#page").inner_text().lower()
     assert not [word for word in ("priority", "grade", "suspicious", "awaiting") if word in text]
-    assert page.evaluate("viewer.layers.findings.getLayers().length") == 0
+    assert page.evaluate("viewer.rings.findings.length") == 0
     page.keyboard.type("R1\n")
     page.get_by_label("HSIL").check()
     assert [review.blinded for review in save(page, stick)] == [True]
@@ -118,6 +129,19 @@ def test_a_slide_without_its_scan_says_why_and_can_be_reviewed(clinic, window, s
         page.get_by_label("LSIL").check()
         press(page, "n")
     assert len(save(page, stick)) == 2
+
+
+def test_a_slide_that_the_first_release_stored_is_reviewed_from_its_gallery(window, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "released/format-1.zip", tmp_path)
+    store, stick = Store(tmp_path / "device"), tmp_path / "stick"
+    exchange(store, load_settings(store.folder), stick / "papscreen")
+    page = open_index(window, stick)
+    expect(page.get_by_text("No scan was kept of this slide")).to_be_visible()
+    page.keyboard.type("R9\n")
+    press(page, "5")
+    page.get_by_label("HSIL").check()
+    (review,) = save(page, stick)
+    assert (review.finding, list(review.cells.values())) == ("HSIL", ["HSIL"])
 
 
 def test_a_report_explores_the_scan_beside_it_and_is_whole_without(clinic, window, stick):

@@ -2,6 +2,8 @@
 // Places are in millimetres from the scan's top left corner. Leaflet counts the scan's pixels.
 
 const RING_UM = 10;
+const LEAST_RING_PX = 4;
+const LEADING = 12; // so many of each row keep their rings from afar, where the others are dots
 const CELL_ZOOM = 1;
 const RINGS = {
   high_grade: { color: "#d4112a", weight: 2.5 },
@@ -30,7 +32,14 @@ const decimal = (value, digits = 0) =>
   value.toLocaleString(document.documentElement.lang, { minimumFractionDigits: digits, maximumFractionDigits: digits });
 
 // A finding of the gallery as a ring, clear of its nucleus or round its whole group.
-const ringOf = (cell) => ({ ...cell, title: `${cell.name} · ${cell.label}`, radius_um: 4 + 0.7 * Math.sqrt(cell.area_um2) });
+const ringOf = (cell) => ({
+  ...cell,
+  title: `${cell.name} · ${cell.label}`,
+  radius_um: 4 + 0.7 * Math.sqrt(cell.area_um2),
+  isMinor: cell.name.slice(1) > LEADING,
+});
+
+const isWide = ({ radius_um }) => radius_um > 2 * RING_UM;
 
 // A layer of canvases, each given to `draw` with the scan's pixels as its coordinates.
 function drawnLayer(draw, zIndex) {
@@ -120,10 +129,12 @@ class SlideViewer {
     this.tileLayer().addTo(this.map);
     drawnLayer((pen, tile) => this.drawUnseen(pen, tile, unseen), 3).addTo(this.map);
     this.hatching = drawnLayer((pen, tile) => this.drawHatching(pen, tile, unexamined), 2);
-    this.layers = { findings: L.featureGroup(), marks: L.featureGroup() };
+    this.rings = { findings: [], marks: [] };
+    this.dots = drawnLayer((pen, tile) => this.drawDots(pen, tile), 4);
+    this.markers = L.featureGroup();
     this.here = L.circleMarker([0, 0], { color: "#ffd000", weight: 4, fill: false, interactive: false });
     this.map.on("move zoom resize", () => this.showPosition());
-    this.map.on("zoomend", () => this.sizeRings());
+    this.map.on("moveend", () => this.placeRings());
     this.map.on("click", ({ latlng }) => this.point(latlng));
     this.showWhole();
     this.showRings(true);
@@ -193,35 +204,56 @@ class SlideViewer {
     return { piece: this.scan.pieces.findIndex(within) + 1, x_mm: lng * mm, y_mm: lat * mm };
   }
 
-  // Each of `rings` has a place, a kind from RINGS, a title, and perhaps a size. `name` is a layer's.
+  // Each of `rings` has a place, a kind from RINGS, a title, and perhaps a size. `name` is that of their set.
   draw(name, rings, onChoose) {
-    this.layers[name].clearLayers();
-    const isWide = ({ radius_um }) => radius_um > 2 * RING_UM;
-    for (const ring of [...rings.filter(isWide), ...rings.filter((ring) => !isWide(ring))]) {
-      const options = { ...RINGS[ring.kind], ring, radius: this.radius(ring), fillOpacity: 0, bubblingMouseEvents: false };
-      const marker = L.circleMarker(this.latLng(ring), options).on("click", ({ latlng, layerPoint }) => {
-        // A group's ring is chosen by its rim, so that a cell inside it can still be pointed at.
-        const depth = marker.getRadius() - layerPoint.distanceTo(this.map.latLngToLayerPoint(marker.getLatLng()));
-        isWide(ring) && this.isClose && depth > 15 ? this.point(latlng) : onChoose(ring);
-      });
-      marker.bindTooltip(() => Object.assign(document.createElement("span"), { textContent: ring.title }), { sticky: true, direction: "top", offset: [0, -24] });
-      this.layers[name].addLayer(marker);
+    this.rings[name] = rings.map((ring) => ({ ring, at: this.latLng(ring), onChoose }));
+    if (name === "findings") this.dots.redraw();
+    this.placeRings();
+  }
+
+  // Only those near the view, since a smear can have thousands.
+  placeRings() {
+    const [near, isFar] = [this.map.getBounds().pad(0.5), this.isFar(2 ** Math.round(this.map.getZoom()))];
+    const shown = Object.values(this.rings).flat().filter(({ ring, at }) => !(isFar && ring.isMinor) && near.contains(at));
+    this.markers.clearLayers();
+    for (const one of shown.sort((a, b) => isWide(b.ring) - isWide(a.ring))) this.markers.addLayer(this.marker(one));
+    this.here.setRadius(this.radius(this.chosen ?? {}) + 6);
+  }
+
+  marker({ ring, at, onChoose }) {
+    const marker = L.circleMarker(at, { ...RINGS[ring.kind], radius: this.radius(ring), fillOpacity: 0, bubblingMouseEvents: false });
+    marker.on("click", ({ latlng, layerPoint }) => {
+      // A group's ring is chosen by its rim, so that a cell inside it can still be pointed at.
+      const depth = marker.getRadius() - layerPoint.distanceTo(this.map.latLngToLayerPoint(at));
+      isWide(ring) && this.isClose && depth > 15 ? this.point(latlng) : onChoose(ring);
+    });
+    const title = () => Object.assign(document.createElement("span"), { textContent: ring.title });
+    return marker.bindTooltip(title, { sticky: true, direction: "top", offset: [0, -24] });
+  }
+
+  drawDots(pen, { left, top, scale }) {
+    if (!this.isFar(scale)) return;
+    pen.resetTransform();
+    for (const { ring, at } of this.rings.findings) {
+      const [x, y] = [Math.round((at.lng - left) * scale), Math.round((at.lat - top) * scale)];
+      if (!ring.isMinor || Math.min(x, y) < -1 || Math.max(x, y) > 513) continue;
+      pen.fillStyle = RINGS[ring.kind].color;
+      pen.fillRect(x - 1, y - 1, 2, 2);
     }
   }
 
-  radius({ radius_um = 0 }) {
-    return Math.max((Math.max(radius_um, RING_UM) / this.scan.um_per_px) * 2 ** this.map.getZoom(), 4);
+  isFar(scale) {
+    return (RING_UM / this.scan.um_per_px) * scale < LEAST_RING_PX / 2;
   }
 
-  sizeRings() {
-    for (const layer of Object.values(this.layers)) layer.eachLayer((marker) => marker.setRadius(this.radius(marker.options.ring)));
-    this.here.setRadius(this.radius(this.chosen ?? {}) + 6);
+  radius({ radius_um = 0 }) {
+    return Math.max((Math.max(radius_um, RING_UM) / this.scan.um_per_px) * 2 ** this.map.getZoom(), LEAST_RING_PX);
   }
 
   showRings(shown) {
     this.ringsShown = shown;
     this.part("rings").setAttribute("aria-pressed", shown);
-    for (const layer of [this.hatching, ...Object.values(this.layers)]) this.map[shown ? "addLayer" : "removeLayer"](layer);
+    for (const layer of [this.hatching, this.dots, this.markers]) this.map[shown ? "addLayer" : "removeLayer"](layer);
     if (!shown) this.here.remove();
   }
 
@@ -236,7 +268,6 @@ class SlideViewer {
     this.map.closePopup().setView(this.latLng(place), Math.min(usual, fitting), { animate: false });
     this.here.setLatLng(this.latLng(place));
     if (this.ringsShown) this.here.addTo(this.map);
-    this.sizeRings();
   }
 
   get isClose() {

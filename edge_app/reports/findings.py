@@ -38,7 +38,7 @@ class Spot:
 
 
 def spots(result: SlideResult) -> dict[RowKind, list[Spot]]:
-    """Each row of the gallery, followed by the row's other flagged cells that have a place."""
+    """Each row of the gallery, followed by the row's other findings that have a place."""
     rows = {row.kind: [_pictured(result, row.kind, f) for f in row.findings] for row in result.rows}
     for spot in _unpictured(result):
         rows.setdefault(spot.kind, []).append(spot)
@@ -82,7 +82,12 @@ def _unpictured(result: SlideResult) -> list[Spot]:
     total = sum(row.total for row in result.rows if row.kind is RowKind.HIGH_GRADE)
     high, low = np.split(np.lexsort((-high_scores, ~is_named_high)), [total])
     pictured = {finding.id for finding in result.findings}
-    found = []
+    found = [
+        Spot(one.id, row.kind, one.label, one.score, 0.0, one.area_um2, place)
+        for row in result.rows
+        for one in row.unpictured
+        if (place := _place(result, one.field, one.x, one.y))
+    ]
     for kind, rows, key in (
         (RowKind.HIGH_GRADE, high, high_scores),
         (RowKind.LOW_GRADE, low, scores),

@@ -12,7 +12,7 @@ from edge_app.atomic import replacing
 from edge_app.reports.report import report_page
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, as_text, csv_lines
 from edge_app.slide.cell_count import CELL, UNCOUNTED, strongest
-from edge_app.slide.result import NOTICE, FieldRecord, Finding, SlideResult
+from edge_app.slide.result import NOTICE, FieldRecord, Region, SlideResult
 
 REPORT = "report.html"
 CELLS = "cells.csv"
@@ -60,6 +60,7 @@ def _pieces(result: SlideResult, report: str) -> dict[str, Iterable[bytes]]:
 
 
 def _result_json(result: SlideResult) -> Iterator[bytes]:
+    regions = [*result.findings, *(one for row in result.rows for one in row.unpictured)]
     head = {
         "format": FORMAT,
         "outcome": result.outcome,
@@ -89,7 +90,7 @@ def _result_json(result: SlideResult) -> Iterator[bytes]:
             for row in result.rows
         ],
         **{
-            key: [_region(result, one) for one in result.findings if one.label == label]
+            key: [_region(result, one) for one in regions if one.label == label]
             for key, label in _REGIONS.items()
         },
     }
@@ -117,7 +118,7 @@ def _gallery_ids(result: SlideResult) -> list[int]:
     return list(dict.fromkeys(number for some in ids for number in some))
 
 
-def _region(result: SlideResult, finding: Finding) -> dict[str, object]:
+def _region(result: SlideResult, finding: Region) -> dict[str, object]:
     ((piece, x_mm, y_mm),) = _places(result, finding.field, np.array([(finding.x, finding.y)]))
     scored = {"score": round(finding.score, 6), "cells": finding.cells}
     return {

@@ -11,7 +11,7 @@ from edge_app.inference.manifest import Screening
 from edge_app.slide import ranking
 from edge_app.slide.cell_count import UNCOUNTED, CellCount
 from edge_app.slide.pictures import CELL_UM, Pictures, cut_from_field, side_px
-from edge_app.slide.result import Finding, Row, RowKind
+from edge_app.slide.result import Finding, Region, Row, RowKind
 from edge_app.slide.rule import Assessment
 from edge_app.slide.unexamined import Patch
 from edge_app.slide.view import Kind, Picture, View
@@ -52,6 +52,7 @@ class Gallery:
         self._counts, self._screening, self._um_per_px = counts, screening, um_per_px
         self._entries: dict[Kind, dict[int, _Entry]] = {kind: {} for kind in Kind}
         self._rows: dict[RowKind, list[int]] = {kind: [] for kind in ranking.KEPT}
+        self._flagged_at: dict[tuple[Kind, int], dict[str, float]] = {}
         self._random: list[tuple[int, int, bytes]] = []
 
     @property
@@ -73,6 +74,9 @@ class Gallery:
             rows.pop(UNCOUNTED, None)
             if not rows:
                 continue
+            if kind is not Kind.CELLS:
+                for number, x, y in sightings[sightings["flagged"]][["id", "x", "y"]].tolist():
+                    self._flagged_at[kind, number] = {"field": field, "x": x, "y": y}
             cuts, entries = self._cuts(view, sightings), self._entries[kind]
             chosen = self._choose(kind, field, {number: cuts[row] for number, row in rows.items()})
             self._entries[kind] = entries = {n: entries[n] for n in chosen if n in entries}
@@ -123,7 +127,7 @@ class Gallery:
         ids = sorted({*entries, *cuts})
         rivals = self._counts[kind].rows[ids]
         if kind is not Kind.CELLS:
-            return _best(rivals[rivals["flagged"]], kind)
+            return _in_order(rivals[rivals["flagged"]], kind)[:_KEPT_OF_A_KIND]
         fields = np.array([entries[n].field if n in entries else field for n in ids])
         is_whole = np.array([entries[n].is_whole if n in entries else not cuts[n] for n in ids])
         self._rows = ranking.ranked(rivals, fields, is_whole, self._screening)
@@ -131,7 +135,7 @@ class Gallery:
 
     def _groups_row(self, assessment: Assessment, patches: Sequence[Patch]) -> Row:
         groups, clusters = (
-            _best(self._counts[kind].rows[sorted(self._entries[kind])], kind)
+            _in_order(self._counts[kind].rows[sorted(self._entries[kind])], kind)
             for kind in (Kind.GROUPS, Kind.CLUSTERS)
         )
         pictured = [patch for patch in patches if patch.gap.field_jpeg][:_KEPT_OF_A_KIND]
@@ -150,9 +154,35 @@ class Gallery:
             decides = one.decides or (rank < shown and one.label != "group")
             findings.append(one.model_copy(update={"id": -1 - rank, "decides": decides}))
         total = self._counts[Kind.GROUPS].flagged + self._counts[Kind.CLUSTERS].flagged
-        return Row(
-            kind=RowKind.GROUPS, total=total + len(patches), shown=shown, findings=tuple(findings)
+        others = [
+            *self._unpictured(Kind.GROUPS, groups),
+            *self._unpictured(Kind.CLUSTERS, clusters),
+            *(self._patch_facts(p) for p in patches if not any(p is one for one in pictured)),
+        ]
+        regions = (
+            Region.model_validate(facts | {"id": -1 - rank})
+            for rank, facts in enumerate(others, len(findings))
         )
+        return Row(
+            kind=RowKind.GROUPS,
+            total=total + len(patches),
+            shown=shown,
+            findings=tuple(findings),
+            unpictured=tuple(regions),
+        )
+
+    def _unpictured(self, kind: Kind, pictured: Sequence[int]) -> list[dict[str, object]]:
+        rows = self._counts[kind].rows
+        rest = _in_order(rows[rows["flagged"] & ~np.isin(rows["id"], pictured)], kind)
+        return [
+            {**self._flagged_at[kind, n], "label": label.decode(), "score": score, "area_um2": area}
+            for n, label, score, area in rows[rest][["id", "label", "score", "area_um2"]].tolist()
+        ]
+
+    def _patch_facts(self, patch: Patch) -> dict[str, object]:
+        x, y = (patch.point_um / self._um_per_px).tolist()
+        place = {"field": patch.gap.field, "x": x, "y": y, "area_um2": patch.area_um2}
+        return {**place, "label": "unexamined", "score": 0.0}
 
     def _finding(self, kind: Kind, number: int, decides: bool = False) -> Finding:
         row = self._counts[kind].rows[number]
@@ -165,8 +195,8 @@ class Gallery:
         width_px = round(gap.landmarks.size_um[0] / self._um_per_px)
         side = side_px(min(patch.area_um2, 3 * CELL_UM**2), self._um_per_px)
         picture = cut_from_field(gap.field_jpeg or b"", width_px, x, y, side)
-        entry = _Entry(gap.field, x, y, patch.area_um2, picture, b"")
-        return entry.finding(id=-1, label="unexamined", score=0.0, flagged=False)
+        facts = self._patch_facts(patch) | {"id": -1, "flagged": False}
+        return Finding.model_validate(facts | dict(picture))
 
     def _pictured(self, ids: Iterable[int]) -> list[int]:
         return [number for number in ids if number in self._entries[Kind.CELLS]]
@@ -179,8 +209,8 @@ class Gallery:
         return cuts
 
 
-def _best(rows: Floats, kind: Kind) -> list[int]:
-    """The ids of the highest groups, or of the largest clusters."""
+def _in_order(rows: Floats, kind: Kind) -> list[int]:
+    """Their ids: the highest group, or the largest cluster, first."""
     key = rows["score" if kind is Kind.GROUPS else "area_um2"]
-    ids: list[int] = rows["id"][np.argsort(-key, kind="stable")[:_KEPT_OF_A_KIND]].tolist()
+    ids: list[int] = rows["id"][np.argsort(-key, kind="stable")].tolist()
     return ids

@@ -95,8 +95,8 @@ class Preparation(StrEnum):
         return 314.0 if self is Preparation.LIQUID else 1000.0
 
 
-class Finding(Part):
-    """Something in the gallery, at the centre of a square picture."""
+class Region(Part):
+    """Where something was found, and what."""
 
     id: int
     """A cell's number in cells.csv. What is no single cell counts down from -1."""
@@ -109,12 +109,17 @@ class Finding(Part):
     label: str
     """A cell's Bethesda class, or else `group`, `cluster` or `unexamined`."""
     score: float
+    cells: tuple[int, ...] = ()
+    """The ids of a group's three highest cells."""
+
+
+class Finding(Region):
+    """Something in the gallery, at the centre of a square picture."""
+
     high_score: float = 0.0
     flagged: bool
     decides: bool = False
     """It is part of what set the outcome or the priority."""
-    cells: tuple[int, ...] = ()
-    """The ids of a group's three highest cells."""
     jpeg: bytes
     """At the camera's own scale, with nothing drawn on it."""
     side_px: int
@@ -146,6 +151,8 @@ class Row(Part):
     shown: int
     """So many of `findings` are shown at first. All that decide are among them."""
     findings: tuple[Finding, ...]
+    unpictured: tuple[Region, ...] = ()
+    """The rest of a row of groups. The rest of a row of cells is in the result's fields."""
 
 
 class FieldRecord(Part):

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 
 import numpy as np
@@ -59,6 +60,18 @@ def test_a_group_and_a_cluster_are_shown_as_what_decided():
     groups = row_of(result, "groups")
     shown = [(finding.label, finding.decides) for finding in groups.findings[: groups.shown]]
     assert shown == [("group", True), ("cluster", True)]
+
+
+def test_clusters_beyond_the_gallerys_pictures_keep_their_places(tmp_path):
+    fields = [field(seed) for seed in range(4)]
+    for rgb, n in itertools.product(fields, range(8)):
+        plant_cluster(rgb, 60 + 110 * n, 570)
+    result = slide_of(fields)
+    row, placed = row_of(result, "groups"), spots(result)["groups"]
+    assert len(row.findings) < row.total == len({spot.place for spot in placed}) == 32
+    assert len({spot.id for spot in placed}) == 32
+    write_results(result, "Thick", tmp_path)
+    assert len(json.loads((tmp_path / "result.json").read_text())["clusters"]) == 32
 
 
 def test_a_slide_with_no_flagged_cell_suspects_no_grade():

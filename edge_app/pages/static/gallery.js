@@ -1,7 +1,6 @@
 // The pictures of the open slide in their rows, and the labels that the reviewer gives them.
 
 const MORE = 24;
-const CUT_UM = 80;
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -79,7 +78,7 @@ const gallery = {
   },
 
   picture(cell) {
-    return cell.side_um ? element("img", { src: `${this.folder}/cells/${cell.id}.jpg`, alt: "" }) : viewer.picture(cell, CUT_UM);
+    return cell.side_um ? element("img", { src: `${this.folder}/cells/${cell.id}.jpg`, alt: "" }) : viewer.picture(cell);
   },
 
   tile(cell) {
@@ -96,7 +95,7 @@ const gallery = {
     const closeUp = this.closeUps[cell.id];
     $("#large").replaceChildren(closeUp ? closeUpFigure(this.folder, closeUp) : this.picture(cell));
     $("#closer").classList.toggle("has-close-up", Boolean(closeUp));
-    $("#bar").style.width = `${(100 * 20) / (cell.side_um ?? CUT_UM)}%`;
+    $("#bar").style.width = `${(100 * 20) / sideOf(cell)}%`;
     const score = cell.kind === "high_grade" ? cell.high_score : cell.score;
     const facts = [cell.name, this.name(cell.label), score && decimal(score, 2), `${decimal(cell.area_um2)} µm²`];
     $("#cell-facts").textContent = [...facts, cell.piece && viewer.describe(cell)].filter(Boolean).join(" · ");

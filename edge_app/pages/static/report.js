@@ -37,11 +37,11 @@
     button.onclick = () => {
       for (const cell of rest.splice(0, 24)) {
         const tile = document.querySelector("#cut").content.firstElementChild.cloneNode(true);
-        tile.firstElementChild.prepend(viewer.picture(cell, 80));
+        tile.firstElementChild.prepend(viewer.picture(cell));
         tile.firstElementChild.onclick = show(cell);
         tile.querySelector(".rank").textContent = cell.name;
         const score = cell.kind === "high_grade" ? cell.high_score : cell.score;
-        const texts = [`⚑ ${cell.label}`, decimal(score, 2), viewer.describe(cell)];
+        const texts = [`⚑ ${cell.label}`, cell.kind === "groups" ? `${decimal(cell.area_um2)} µm²` : decimal(score, 2), viewer.describe(cell)];
         texts.forEach((text, index) => (tile.lastElementChild.children[index].textContent = text));
         button.previousElementSibling.append(tile);
       }

@@ -36,8 +36,11 @@ const ringOf = (cell) => ({
   ...cell,
   title: `${cell.name} · ${cell.label}`,
   radius_um: 4 + 0.7 * Math.sqrt(cell.area_um2),
-  isMinor: cell.name.slice(1) > LEADING,
+  isMinor: cell.kind !== "groups" && cell.name.slice(1) > LEADING,
 });
+
+// The side of a finding's picture, also where that is cut from the scan.
+const sideOf = (cell) => cell.side_um ?? Math.min(80 + (cell.kind === "groups" ? 1.5 * Math.sqrt(cell.area_um2) : 0), 250);
 
 const isWide = ({ radius_um }) => radius_um > 2 * RING_UM;
 
@@ -233,17 +236,18 @@ class SlideViewer {
 
   drawDots(pen, { left, top, scale }) {
     if (!this.isFar(scale)) return;
+    const half = this.scan.um_per_px / scale < 8 ? 2 : 1;
     pen.resetTransform();
     for (const { ring, at } of this.rings.findings) {
       const [x, y] = [Math.round((at.lng - left) * scale), Math.round((at.lat - top) * scale)];
-      if (!ring.isMinor || Math.min(x, y) < -1 || Math.max(x, y) > 513) continue;
+      if (!ring.isMinor || Math.min(x, y) < -half || Math.max(x, y) > 512 + half) continue;
       pen.fillStyle = RINGS[ring.kind].color;
-      pen.fillRect(x - 1, y - 1, 2, 2);
+      pen.fillRect(x - half, y - half, 2 * half, 2 * half);
     }
   }
 
   isFar(scale) {
-    return (RING_UM / this.scan.um_per_px) * scale < LEAST_RING_PX / 2;
+    return (RING_UM / this.scan.um_per_px) * scale < 2 * LEAST_RING_PX;
   }
 
   radius({ radius_um = 0 }) {
@@ -314,9 +318,9 @@ class SlideViewer {
   }
 
   // A canvas with the square of the scan round a place: the picture of a cell that has none.
-  picture(place, side_um) {
+  picture(place) {
     const { tile_px, um_per_px } = this.scan;
-    const side = Math.min(Math.round(side_um / um_per_px), tile_px);
+    const side = Math.min(Math.round(sideOf(place) / um_per_px), tile_px);
     const canvas = Object.assign(document.createElement("canvas"), { width: side, height: side });
     const { lat, lng } = this.latLng(place);
     const [left, top] = [Math.round(lng - side / 2), Math.round(lat - side / 2)];

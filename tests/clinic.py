@@ -26,6 +26,7 @@ from tests.slides import SpotScreener, slide_result
 
 CLEAR = "no_suspicious_cells"
 AWKWARD_CODES = ("<b>", "=1+1", "../x", "A:1", "Ñandú 7", "</script><img src=x>", "'\"%_")
+AWKWARD_IN_EVERY_WAY = "=</script><img src=x><b>'\"%_ ../A:Ñ"
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
 

@@ -8,11 +8,9 @@ from edge_app.capture.profiles import save_profile
 from edge_app.capture.simulator import Hand, Microscope
 from edge_app.capture.synthetic import SyntheticSlide
 from edge_app.console.controls import State, Status
-from edge_app.screener import Screener
 from edge_app.store import slides
-from tests.clinic import AWKWARD_CODES, CLEAR
+from tests.clinic import AWKWARD_IN_EVERY_WAY, CLEAR
 from tests.device import sweep_frames
-from tests.slides import SpotScreener
 from tests.updates import contents, plain_zip, update
 
 TOO_SMALL = """[...document.querySelectorAll("button, .button, .tabs a, .views a, .choice")]
@@ -40,7 +38,7 @@ def start(phone, code):
 
 
 def test_a_whole_simulated_slide_from_its_code_to_its_report(clinic, phone):
-    with clinic.running(microscope_for(clinic), Screener.load):
+    with clinic.running(microscope_for(clinic)):
         start(phone, "Ñandú 7")
         for picture in ("#frame", "#map", "#gallery img"):
             shows_a_picture(phone.locator(picture).first)
@@ -57,7 +55,7 @@ def test_a_whole_simulated_slide_from_its_code_to_its_report(clinic, phone):
 
 
 def test_finishing_early_is_questioned_and_a_lost_link_is_shown(clinic, phone):
-    with clinic.running(microscope_for(clinic), lambda _: SpotScreener()):
+    with clinic.running(microscope_for(clinic)):
         start(phone, "K-1")
         phone.locator("#meters [data-confirm]").wait_for()
         phone.context.set_offline(True)
@@ -86,22 +84,23 @@ def test_no_data_picture_or_stream_is_shown_without_the_pin(clinic, window):
 
 
 def test_awkward_codes_stay_intact_and_inert_on_every_page(clinic, phone):
-    for code in AWKWARD_CODES:
-        slide = clinic.screen(code)
-        clinic.review(slide, "LSIL", reviewer=code, note=code)
-        clinic.controls.status = Status(State.READY, finished=slide)
-        own = f"/slides/{slide.uuid}"
-        for path in ("/", own, f"{own}/slip", f"/review/?slide={slide.uuid}"):
-            phone.goto(path)
-            assert phone.locator("bdi").first.text_content() == code
-            assert phone.locator("img[src=x], bdi *, p > b:empty").count() == 0
-        phone.goto(f"/review{own}/report.html")
-        assert code in phone.locator("h1").text_content()
-        phone.goto("/slides")
-        phone.get_by_label("Find a code").fill(code)
-        phone.keyboard.press("Enter")
-        expect(phone.locator(".views")).to_have_count(0)
-        assert phone.locator("bdi").all_text_contents() == [code]
+    code = AWKWARD_IN_EVERY_WAY
+    clinic.screen("K-1")
+    slide = clinic.screen(code)
+    clinic.review(slide, "LSIL", reviewer=code, note=code)
+    clinic.controls.status = Status(State.READY, finished=slide)
+    own = f"/slides/{slide.uuid}"
+    for path in ("/", own, f"{own}/slip", f"/review/?slide={slide.uuid}"):
+        phone.goto(path)
+        assert phone.locator("bdi").first.text_content() == code
+        assert phone.locator("img[src=x], bdi *, p > b:empty").count() == 0
+    phone.goto(f"/review{own}/report.html")
+    assert code in phone.locator("h1").text_content()
+    phone.goto("/slides")
+    phone.get_by_label("Find a code").fill(code)
+    phone.keyboard.press("Enter")
+    expect(phone.locator(".views")).to_have_count(0)
+    assert phone.locator("bdi").all_text_contents() == [code]
 
 
 def test_a_changed_or_unsigned_bundle_is_refused_and_a_good_one_can_be_undone(

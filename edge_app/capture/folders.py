@@ -6,15 +6,21 @@ from pathlib import Path
 
 UNKNOWN_TYPE = "papscreen cannot screen this type of file; convert it, or move it out of the folder"
 
+DICOM = {".dcm", ".dicom"}
+MAKERS = {".bif", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu", *DICOM}
+"""The extensions of scanners' own formats."""
+
 _IMAGES = {".bmp", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 # Pictures that cannot be read are found too, so that they are named and not passed over.
 _FOREIGN = {".avif", ".gif", ".jp2"}
 _TEXT = {".csv", ".htm", ".html", ".json", ".geojson", ".log", ".md", ".toml", ".tsv", ".txt"}
 _TEXT |= {".doc", ".docx", ".ods", ".odt", ".rtf", ".xls", ".xlsx", ".xml", ".yaml", ".yml"}
 _SIDECARS = {".aae", ".cfg", ".ini", ".lnk", ".md5", ".sha256", ".thm", ".url", ".view", ".xmp"}
+_SIDECARS |= {".ndpa", ".qpdata", ".qpproj"}  # annotations of a scanner's file
 _NO_PICTURES = {"ehthumbs.db", "license", "readme", "result.bin", "sha256sums", "thumbs.db"}
 _NO_PICTURES |= {"dicomdir"}
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_OF_THE_LABEL = re.compile(r"(.*[\W_])?(label|macro|overview|preview|thumb(nail)?)", re.IGNORECASE)
 _OWN_SCAN = "scan.json"  # marks the tiles that an earlier run wrote
 
 
@@ -40,7 +46,8 @@ def find_inputs(folder: Path) -> list[Path]:
         # A MIRAX file keeps its pixels, and its label, in a folder of the same name.
         parts = {Path(name).stem for name in files if name.lower().endswith(".mrxs")}
         folders[:] = [name for name in folders if name not in parts]
-        found += filter(may_show_the_slide, (Path(parent, name) for name in files))
+        paths = [path for name in files if may_show_the_slide(path := Path(parent, name))]
+        found += set(paths) - _companions(paths)
     return sorted(found, key=lambda path: ([natural(part) for part in path.parts], path))
 
 
@@ -56,6 +63,19 @@ def may_show_the_slide(path: Path) -> bool:
 def natural(name: str) -> list[int | str]:
     parts = re.split(r"([0-9]+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _companions(paths: list[Path]) -> set[Path]:
+    """What a scanner leaves beside its file: pictures of the label, and a VMS file's own parts."""
+    scans = [path for path in paths if path.suffix.lower() in MAKERS]
+    parts = {
+        path.parent / line.partition("=")[2].strip()
+        for path in scans
+        if path.suffix.lower() in (".vms", ".vmu") and path.is_file()
+        for line in path.read_text("utf-8", "replace").splitlines()
+    }
+    labels = (path for path in paths if is_image(path) and _OF_THE_LABEL.fullmatch(path.stem))
+    return parts.union(labels if scans else ())
 
 
 def _fail(error: OSError) -> None:

@@ -17,6 +17,7 @@ import openslide
 
 from calibration.arrays import Pixels
 from edge_app.capture.colour import in_srgb
+from edge_app.capture.folders import MAKERS
 from edge_app.capture.images import MAX_PIXELS, decoding
 from edge_app.capture.stated_scale import believed
 from edge_app.capture.tiff import Box, Tiff, TiffPicture, is_tiff
@@ -24,8 +25,6 @@ from edge_app.capture.tiff import Box, Tiff, TiffPicture, is_tiff
 SYNTHETIC = "A synthetic slide."
 """The description of a picture that a program drew."""
 
-DICOM = {".dcm", ".dicom"}
-_MAKERS = {".bif", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu", *DICOM}
 _TIFF = {".btf", ".tf8", ".tif", ".tiff"}
 _GLANCE_PX = 512
 _JPEG = 7  # among TIFF's compressions
@@ -52,7 +51,7 @@ class Region:
 def is_scanner_file(path: Path) -> bool:
     """Also true of one that is damaged, if its name tells."""
     if path.suffix.lower() not in _TIFF:
-        return path.suffix.lower() in _MAKERS or (not path.suffix and _maker(path) is not None)
+        return path.suffix.lower() in MAKERS or (not path.suffix and _maker(path) is not None)
     try:
         pictures = Tiff(path).pictures() if is_tiff(path) else []
     except Exception:  # noqa: BLE001 - the reader of plain pictures then says what is wrong

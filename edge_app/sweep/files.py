@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_app.capture import scanners, video
-from edge_app.capture.folders import UNKNOWN_TYPE, find_inputs, is_image
+from edge_app.capture.folders import DICOM, UNKNOWN_TYPE, find_inputs, is_image
 from edge_app.capture.framing import framed
 from edge_app.capture.images import pages, printable
 from edge_app.capture.source import Position, frames_of
@@ -183,7 +183,7 @@ def _kind(path: Path, is_asked_for: bool) -> Kind:
 def _once_per_series(files: Iterable[File]) -> Iterator[File]:
     seen = set()
     for file in files:
-        if file.kind is Kind.SCANNED and file.path.suffix.lower() in {*scanners.DICOM, ""}:
+        if file.kind is Kind.SCANNED and file.path.suffix.lower() in {*DICOM, ""}:
             if (series := scanners.series_of(file.path)) in seen:
                 continue
             seen.add(series)

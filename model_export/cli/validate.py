@@ -68,7 +68,7 @@ def validate(
             if line.slide:
                 ledger.file_finding(line.slide, line.entry.finding)
         figures.write_table(out, lines)
-        figures.write_figures(out, site, ledger.bundle.identity, lines, ledger.result)
+        figures.write_figures(out, site, ledger.bundle, lines, ledger.result)
         with tqdm(desc="Reports", unit="slide", disable=None, leave=False) as bar:
 
             def advance(done: int, total: int) -> None:
@@ -78,6 +78,8 @@ def validate(
             for problem in ledger.publish(advance):
                 click.echo(problem, err=True)
     show(f"{site}, with 95% intervals", figures.headline(lines))
+    if caution := figures.caution(ledger.bundle, lines):
+        click.echo(caution, err=True)
     click.echo(out / figures.TABLE)
     click.echo(out / figures.PAGE)
 

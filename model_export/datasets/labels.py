@@ -14,18 +14,19 @@ from model_export.datasets.sample import Sample
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED_WITH_DECIMALS = re.compile(r"[1-9]\d{0,2}(?:(,)\d{3}\.|(\.)\d{3},)\d+")
+_GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
 
 
 def read_labels(table: Path) -> list[Sample]:
     rows = _without_thousands(read_table(table, ("path", "label", "group")))
-    labels = _usual_spellings(row.text("label") for row in rows)
+    labels = _usual_spellings(map(_label, rows))
     labels |= {spelling(label): label for label in BETHESDA}
     groups = _usual_spellings(row.text("group") for row in rows)
     locate = _locator(table.parent)
     return [
         Sample(
             path=locate(row, "path"),
-            label=labels[spelling(row.text("label"))],
+            label=labels[spelling(_label(row))],
             group=groups[spelling(row.text("group"))],
             um_per_px=_scale(row),
             point=point(row, "x", "y"),
@@ -62,7 +63,7 @@ def _without_thousands(rows: list[Row]) -> list[Row]:
     marks = {found[1] for text in plain if (found := re.search(r"([.,])\d+$", text))}
 
     def ungrouped(row: Row, column: str) -> str:
-        text = row.cells.get(column, "")
+        text = _GROUPING_SPACE.sub("", row.cells.get(column, ""))
         if found := _GROUPED_WITH_DECIMALS.fullmatch(text):
             return text.replace(found[1] or found[2], "")
         if not (found := _GROUPED.fullmatch(text)):
@@ -73,6 +74,10 @@ def _without_thousands(rows: list[Row]) -> list[Row]:
         return text.replace(found[1], "") if marks and found[1] not in marks else text
 
     return [replace(row, cells=row.cells | {c: ungrouped(row, c) for c in "xy"}) for row in rows]
+
+
+def _label(row: Row) -> str:
+    return row.text("label").removesuffix(".")
 
 
 def _scale(row: Row) -> float | None:

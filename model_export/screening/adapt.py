@@ -35,7 +35,7 @@ from model_export.screening.figures import plain
 from model_export.screening.scenes import class_indices, is_abnormal
 from model_export.sites.collection import Case
 from model_export.sites.guard import lost_groups, lost_slides
-from model_export.sites.site_folds import FOLDS, SITE, Weights, digest, fold_file
+from model_export.sites.site_folds import FOLDS, SITE, Weights, digest, fold_file, glass_name
 
 _FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
@@ -59,7 +59,8 @@ def adapt(
     base, cells = _without_site(old), [cell for dataset in datasets for cell in dataset.samples]
     fresh = ~np.concatenate([was_trained_on(manifest, dataset) for dataset in datasets])
     _check_enough(list(compress(cells, fresh)))
-    new = _with_site(base, cells, seed, effort)
+    glass = {case.record.uuid: glass_name(*case.glass) for case in cases}
+    new = _with_site(base, cells, glass, seed, effort)
 
     tested = list(compress(cells, fresh))
     figures = {"old": _figures(old, tested), "new": _figures(new, tested)}
@@ -69,8 +70,7 @@ def adapt(
             f"the new model is worse on the slides left out (AUC {after:.3f}, was {before:.3f}), "
             "so it was not written; collect more reviewed cells"
         )
-    known = {case.record.uuid for case in cases}
-    others = (cell for cell in cells if cell.group not in known)
+    others = (cell for cell in cells if cell.group not in glass)
     if lost := [*lost_slides(cases, old, new), *lost_groups(others, old, new)]:
         raise ExportError(
             f"the new model lowers the priority of reviewed high-grade slides ({', '.join(lost)}), "
@@ -89,7 +89,10 @@ def _without_site(old: Weights) -> Weights:
     screening = screening_of(old.manifest)
     steps = old.manifest.all_steps[len(old.manifest.steps) :]
     if not any(one.output in _FEATURES for one in steps):
-        raise InputError("this bundle has no second reading: start from one of `train screening`")
+        raise InputError(
+            "this bundle's second reading has no network whose features could be fitted to a site: "
+            "give --from screening"
+        )
     kept = (s for s in steps if not any(name.startswith(SITE) for name in (s.output, *s.inputs)))
     files = {name: data for name, data in old.files.items() if not name.startswith(SITE)}
     return Weights(_reading(old.manifest, screening.second_reading[0].threshold, kept), files)
@@ -112,8 +115,10 @@ def _check_enough(fresh: Sequence[Sample]) -> None:
             )
 
 
-def _with_site(base: Weights, cells: Sequence[Sample], seed: int, effort: float) -> Weights:
-    """Fitted on all the cells, and once more without each fold.
+def _with_site(
+    base: Weights, cells: Sequence[Sample], glass: Mapping[str, str], seed: int, effort: float
+) -> Weights:
+    """Fitted on all the cells, and once more without each fold. `glass` names some groups.
 
     Which cells get the second reading stays, since a slide's allowance of them is bounded.
     """
@@ -134,7 +139,9 @@ def _with_site(base: Weights, cells: Sequence[Sample], seed: int, effort: float)
     }
     (reading,) = screening_of(base.manifest).second_reading
     manifest = _reading(base.manifest, reading.threshold, reading.steps + stage.steps)
-    training = {FOLDS: dict(zip(map(digest, names), folds.tolist(), strict=True))}
+    fold_of = dict(zip(names, folds.tolist(), strict=True))
+    fold_of |= {name: fold_of[group] for group, name in glass.items() if group in fold_of}
+    training = {FOLDS: {digest(name): fold for name, fold in fold_of.items()}}
     files = {**base.files, **{name: pack_arrays(own) for name, own in arrays.items()}}
     return Weights(manifest.model_copy(update={"training": training}), files)
 

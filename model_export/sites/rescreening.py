@@ -22,7 +22,7 @@ from edge_app.store.slides import read_result
 from edge_app.sweep.from_files import threads
 from edge_app.sweep.stored_scan import NOT_IN_SCAN, screen_again
 from model_export.sites.collection import Case, by_site, is_collection, read_cases, site_folder
-from model_export.sites.site_folds import Weights
+from model_export.sites.site_folds import Weights, glass_name
 
 _KEPT = "screened-again"
 
@@ -45,7 +45,7 @@ class Rescreener:
         self._screeners: dict[str, list[Screener]] = {}
 
     def unseen_by(self, weights: Weights, case: Case) -> Weights:
-        return weights.without(self._names[case.glass])
+        return weights.without([glass_name(*case.glass), *self._names[case.glass]])
 
     def scores(self, case: Case, weights: Weights) -> Scores:
         """Of the whole scan or, if there is none, of the cells whose pictures were kept."""

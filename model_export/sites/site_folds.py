@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from edge_app.inference.bundle import Bundle, assemble, read_bundle
 from edge_app.inference.manifest import Manifest
 from edge_app.screener.scoring import screening_of
+from edge_app.table import spelling
 from model_export.sites.thresholds import rescaled
 
 SITE = "site"
@@ -27,6 +28,15 @@ FOLDS = "site_folds"
 def digest(group: str) -> str:
     """A group's own name may be a patient's, and bundles travel."""
     return hashlib.sha256(group.encode()).hexdigest()[:12]
+
+
+def glass_name(site: str, code: str) -> str:
+    """By which a glass slide is known again, also in another collection."""
+    return f"{spelling(site)}/{spelling(code)}"
+
+
+def folds_of(manifest: Manifest) -> dict[str, int]:
+    return TypeAdapter(dict[str, int]).validate_python(manifest.training.get(FOLDS, {}))
 
 
 def fold_file(fold: int, name: str) -> str:
@@ -67,7 +77,7 @@ class Weights:
 
     @cached_property
     def _folds(self) -> dict[str, int]:
-        return TypeAdapter(dict[str, int]).validate_python(self.manifest.training.get(FOLDS, {}))
+        return folds_of(self.manifest)
 
     @cached_property
     def _fits(self) -> dict[int, "Weights"]:

@@ -11,6 +11,7 @@ from calibration.arrays import Floats, Integers, Mask
 from edge_app.atomic import write_whole
 from edge_app.cases.scan import CLEAR
 from edge_app.field import NORMAL
+from edge_app.inference.bundle import Bundle
 from edge_app.reports.results import REPORT
 from edge_app.reports.spreadsheet import BYTE_ORDER_MARK, as_text, csv_lines
 from edge_app.slide.result import Outcome, SlideResult
@@ -22,6 +23,7 @@ from model_export.evaluation import plots
 from model_export.evaluation.metrics import Estimate, auc, bootstrap
 from model_export.evaluation.page import Section, write_page
 from model_export.sites.references import UNKNOWN, share
+from model_export.sites.site_folds import digest, folds_of, glass_name
 from model_export.validation.archive import Entry
 
 TABLE, PAGE = "slides.csv", "validation.html"
@@ -93,10 +95,18 @@ def headline(lines: Sequence[Line]) -> dict[str, object]:
     }
 
 
+def caution(bundle: Bundle, lines: Sequence[Line]) -> str:
+    folds = folds_of(bundle.manifest)
+    slides = (line.slide for line in lines if line.slide)
+    seen = sum(digest(glass_name(slide.site, slide.code)) in folds for slide in slides)
+    said = f"The bundle was adapted on {seen:,} of these slides, so the figures flatter it."
+    return said if seen else ""
+
+
 def write_figures(
     out: Path,
     site: str,
-    bundle: str,
+    bundle: Bundle,
     lines: Sequence[Line],
     read: Callable[[SlideRecord], SlideResult],
 ) -> None:
@@ -104,15 +114,20 @@ def write_figures(
     sent = judged.ending(Outcome.REVIEW)
     synthetic = sum(slide.synthetic for slide in judged.slides)
     about = (
-        f"Screened by the bundle {bundle}. Each figure has its 95% interval: Jeffreys’ for shares, "
-        "and a bootstrap over slides for the AUC. ASC-US+ is every abnormal finding. HSIL+ is "
-        "HSIL, AIS and carcinoma, without ASC-H. Slides that are unsatisfactory or have no finding "
-        "enter only the inadequate rate."
+        f"Screened by the bundle {bundle.identity}. Each figure has its 95% interval: Jeffreys’ "
+        "for shares, and a bootstrap over slides for the AUC. ASC-US+ is every abnormal finding. "
+        "HSIL+ is HSIL, AIS and carcinoma, without ASC-H. Slides that are unsatisfactory or have "
+        "no finding enter only the inadequate rate."
     ) + (f" {synthetic} slides are synthetic, so this shows no accuracy." if synthetic else "")
     summary = {name: {"": figure} for name, figure in headline(lines).items()}
     questions = {name: (judged.having(found), judged.risks) for name, found in LESIONS.items()}
     sections = [
-        Section("Summary", about, summary, link=("Review the slides", f"{ROOT}/index.html")),
+        Section(
+            "Summary",
+            f"{caution(bundle, lines)} {about}",
+            summary,
+            link=("Review the slides", f"{ROOT}/index.html"),
+        ),
         *(_two_by_two(name, "sent to review", judged, sent) for name in LESIONS),
         _two_by_two("HSIL+", "high priority", judged, judged.urgent),
         Section("Outcomes by finding", table=_outcomes(lines)),

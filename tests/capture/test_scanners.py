@@ -7,6 +7,7 @@ import tifffile
 from PIL import Image
 
 from edge_app.capture import scanners, tiled
+from edge_app.capture.folders import find_inputs
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.scan.tiles import Scan
 from tests.commands.running import refusal, screened
@@ -108,6 +109,14 @@ def test_label_is_neither_screened_nor_copied(tmp_path, label):
     result = screened(tmp_path, write_pyramid(tmp_path / "a.ome.tif", RGB, label=label))
     assert len(result["fields"]) == 1
     assert Scan(tmp_path / "out").manifest.width < 720
+
+
+def test_label_and_parts_beside_a_scanners_file_are_no_photos_of_the_slide(tmp_path):
+    for name in ("a_label.JPG", "a(1,0).jpg", "a.opt", "a.ndpa", "unlabel.jpg"):
+        (tmp_path / name).touch()
+    assert len(find_inputs(tmp_path)) == 4
+    (tmp_path / "a.vms").write_text("[VMS]\nImageFile(1,0)=a(1,0).jpg\nOptimisationFile=a.opt\n")
+    assert [path.name for path in find_inputs(tmp_path)] == ["a.vms", "unlabel.jpg"]
 
 
 def test_large_file_is_read_at_the_scale_that_the_networks_need(tmp_path, monkeypatch):

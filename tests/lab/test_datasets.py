@@ -17,7 +17,7 @@ SAVED = [
     CLEAN.replace(",", "\t").encode("utf-16"),
     CLEAN.encode("cp1252"),
     f"Cells of March\n\n{CLEAN.upper()}\n,,,,\n".encode(),
-    CLEAN.replace("/", "\\").replace("LSIL", "lsil").encode(),
+    CLEAN.replace("/", "\\").replace("LSIL", "lsil.").encode(),
 ]
 
 
@@ -69,7 +69,12 @@ def test_fault_in_a_table_is_named(table, content, cause):
 
 @pytest.mark.parametrize(
     ("x", "y", "point"),
-    [("1,200", "2.5", (1200, 2.5)), ("1.200", "2,5", (1200, 2.5)), ("1,200", "2,5", (1.2, 2.5))],
+    [
+        ("1,200", "2.5", (1200, 2.5)),
+        ("1.200", "2,5", (1200, 2.5)),
+        ("1,200", "2,5", (1.2, 2.5)),
+        ("1 200,5", "2", (1200.5, 2)),
+    ],
 )
 def test_thousands_are_told_from_decimals_by_the_tables_other_numbers(table, x, y, point):
     assert table(f"path;label;group;x;y\ncells/2.png;NILM;B;{x};{y}".encode())[0].point == point

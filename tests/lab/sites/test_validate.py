@@ -16,9 +16,10 @@ from edge_app.sweep.from_files import Options
 from model_export.sites import calibrating, rescreening
 from model_export.sites.collection import read_cases
 from model_export.sites.guard import lost_slides
-from model_export.sites.site_folds import Weights
+from model_export.sites.site_folds import FOLDS, Weights, digest, glass_name
 from model_export.validation import workers
 from model_export.validation.archive import Entry, find_slides
+from model_export.validation.figures import Line, caution
 from model_export.validation.truth import read_truth
 from tests.lab.crashing import crash
 from tests.slides import write_video
@@ -140,6 +141,16 @@ def test_another_bundle_is_calibrated_on_the_stored_scans(collection, tmp_path, 
     assert fit.screened_again == fit.abnormal_slides + fit.normal_slides > 0
     monkeypatch.delattr(rescreening, "screen_again")  # the scores were kept
     assert fit == calibrating.calibrate(cases, "Hill", str(tmp_path / "other"), 0.5, tmp_path / "b")
+
+
+def test_glass_that_a_bundle_was_adapted_on_is_known_again_by_its_site_and_code(collection):
+    old, cases = Weights.read("screening"), read_cases(collection)[0]
+    training = {FOLDS: {digest(glass_name("HILL", "Missed")): 2}}
+    new = Weights(old.manifest.model_copy(update={"training": training}), old.files)
+    again = rescreening.Rescreener(cases)
+    assert [c.record.code for c in cases if again.unseen_by(new, c) is not new] == ["missed"]
+    lines = [Line(Entry(case.record.code, None), case.record) for case in cases]
+    assert "adapted on 1 of these" in caution(new.open(), lines) and not caution(old.open(), lines)
 
 
 def test_bundle_under_which_a_high_grade_scan_falls_is_found_out(collection):

@@ -41,7 +41,7 @@ class Stitcher:
     """Needs no pixels, so a sweep that is replayed from disk is laid out alike."""
 
     def __init__(self, um_per_px: float) -> None:
-        self.landmarks: dict[int, Landmarks] = {}
+        self._landmarks: dict[int, Landmarks] = {}
         self._um_per_px = um_per_px
         self._views: dict[int, _View] = {}
         self._ties: list[Tie] = []
@@ -49,6 +49,12 @@ class Stitcher:
         self._members: dict[int, list[int]] = defaultdict(list)
         self._piece: dict[int, int] = {}
         self._centres = np.zeros((256, 2))
+        self.hidden: set[int] = set()
+        """Fields that get no place themselves, though they still join the views around them."""
+
+    @property
+    def landmarks(self) -> dict[int, Landmarks]:
+        return {f: found for f, found in self._landmarks.items() if f not in self.hidden}
 
     def add(
         self,
@@ -63,7 +69,7 @@ class Stitcher:
         view = _View(size_px, np.multiply(size_px, self._um_per_px), np.eye(3))
         self._views[field] = view
         if landmarks is not None:
-            self.landmarks[field] = landmarks
+            self._landmarks[field] = landmarks
         if position_um is not None:
             view.rough[:2, 2] = position_um
             self._enter(field, _KNOWN)
@@ -86,7 +92,8 @@ class Stitcher:
         for field, view in self._views.items():
             matrices[field] = matrices[field] @ view.centring
         matrices[..., 2] /= self._um_per_px
-        groups = list(self._members.values())
+        shown = ([f for f in fields if f not in self.hidden] for fields in self._members.values())
+        groups = [fields for fields in shown if fields]
         matched = np.isin(np.arange(count), list(self._matched))
         return lay_out(self._um_per_px, groups, matrices.round(7), sizes, matched, label_side)
 
@@ -127,7 +134,7 @@ class Stitcher:
 
     def _tie_around(self, field: int, others: Floats, tied: list[int]) -> None:
         view = self._views[field]
-        if field not in self.landmarks or not len(others):
+        if field not in self._landmarks or not len(others):
             return
         offsets = (self._centres[others] - self._centres[field]) @ view.rough[:2, :2] / view.size_um
         overlaps = (1 - np.abs(offsets)).clip(0).prod(axis=1)
@@ -137,7 +144,7 @@ class Stitcher:
         done = set()
         for index in np.argsort(-overlaps[near], kind="stable"):
             other, direction = int(others[near[index]]), directions[index]
-            if direction not in done and other in self.landmarks:
+            if direction not in done and other in self._landmarks:
                 done.add(direction)
                 if other not in tied:
                     self._tie_neighbour(field, other)
@@ -147,9 +154,9 @@ class Stitcher:
         self._tie_by_landmarks(field, other, guess[:2])
 
     def _tie_by_landmarks(self, field: int, other: int, guess: Floats) -> Shared | None:
-        if field not in self.landmarks or other not in self.landmarks:
+        if field not in self._landmarks or other not in self._landmarks:
             return None
-        if found := shared(self.landmarks[field], self.landmarks[other], guess):
+        if found := shared(self._landmarks[field], self._landmarks[other], guess):
             self._tie(field, other, found.ours, found.theirs)
             self._matched |= {field, other}
         return found

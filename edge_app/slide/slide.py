@@ -185,13 +185,14 @@ class Slide:
         return self.map.settle(landmarks, links, guess, is_sure), links
 
     def _stitch(self, field: int, view: View, anchor: Anchor | None, links: Links) -> None:
-        if view.skipped is not Skip.UNRECOGNISED:
-            ways = {anchor.field: anchor.matrix} if anchor else {}
-            ways |= {number: link.matrix for number, link in links.items()}
-            # The scan has room for one set of known positions. Others are placed by their links.
-            space = next(iter(self._origins), view.position.space if view.position else None)
-            known = view.position[1:] if view.position and view.position.space == space else None
-            self.stitcher.add(field, (view.width_px, view.height_px), view.landmarks, ways, known)
+        ways = {anchor.field: anchor.matrix} if anchor else {}
+        ways |= {number: link.matrix for number, link in links.items()}
+        # The scan has room for one set of known positions. Others are placed by their links.
+        space = next(iter(self._origins), view.position.space if view.position else None)
+        known = view.position[1:] if view.position and view.position.space == space else None
+        self.stitcher.add(field, (view.width_px, view.height_px), view.landmarks, ways, known)
+        if view.skipped is Skip.UNRECOGNISED:  # it may be another woman's
+            self.stitcher.hidden.add(field)
 
     def _count(
         self, view: View, landmarks: Landmarks, anchor: Anchor | None, links: Links

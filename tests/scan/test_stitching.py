@@ -9,10 +9,13 @@ from edge_app.scan.building import build_scan
 from edge_app.scan.painting import STEP_PX, Painter
 from edge_app.scan.stitching import Stitcher
 from edge_app.scan.tiles import Scan
+from edge_app.slide.slide import Slide
+from edge_app.slide.view import Skip, View
 from edge_app.tracking.alignment import align, transform, translation
 from edge_app.tracking.landmarks import find_landmarks
 from edge_app.vision.working import white_level, whiten
 from tests.scans import UM_PER_PX, VIEW_PX, Scanning, ground, seam_errors_um, view_at
+from tests.spots import FIXED
 
 
 def rows(scanning, shear, drift_um, tops=(20, 350, 680)):
@@ -76,6 +79,17 @@ def test_each_place_comes_from_its_sharpest_view(tmp_path, sharp_first):
             cv2.Laplacian(rgb[half][20:-20, 20:-20], cv2.CV_32F).std() for rgb in (picture, soft)
         ]
         assert detail[0] > 1.5 * detail[1]
+
+
+def test_a_view_that_was_not_recognised_joins_its_neighbours_and_is_not_shown():
+    slide = Slide(0.62, "liquid", FIXED)
+    for left, skipped in ((0, None), (350, Skip.UNRECOGNISED), (700, None)):
+        landmarks = find_landmarks(view_at(left, 0)[0], 0.62)
+        size = {"width_px": 640, "height_px": 480, "squares": np.ones((15, 20), np.uint8)}
+        slide.add(View(source="", landmarks=landmarks, skipped=skipped or Skip.TOO_FAST, **size))
+    layout = slide.stitcher.layout()
+    assert layout.numbers.tolist() == [1, 0, 1] and list(slide.stitcher.landmarks) == [0, 2]
+    assert layout.matrices[2, 0, 2] - layout.matrices[0, 0, 2] == pytest.approx(700, abs=3)
 
 
 def test_no_seam_crosses_a_nucleus(tmp_path):

@@ -137,7 +137,7 @@ const gallery = {
     this.cells.forEach(({ tile, ...cell }, place) => {
       const label = given[cell.id];
       const sign = label ? (label === cell.label ? "✓ " : "→ ") : "";
-      tile.lastChild.textContent = sign + this.name(label ?? cell.label) + (label ? "" : "?");
+      tile.lastChild.textContent = sign + this.name(label ?? cell.label) + (label || cell.label === "unexamined" ? "" : "?");
       tile.classList.toggle("judged", Boolean(label));
       tile.setAttribute("aria-current", place === this.place);
       tile.tabIndex = place === this.place ? 0 : -1;

@@ -81,6 +81,13 @@ class Case:
     def reviewers_differ(self) -> bool:
         return any(scan.reviewers_differ for scan in self.scans)
 
+    @property
+    def glass_read_as(self) -> list[str]:
+        """The mistyped codes by which a glass was fetched, which may have been another woman's."""
+        on_glass = (review for scan in self.scans for review in scan.standing if review.on_glass)
+        codes = {event.code for event in map(self.arrival, on_glass) if event}
+        return sorted(code for code in codes if not same_code(code, self.code))
+
     def arrival(self, review: Review) -> Event | None:
         """`None` while the review has not been back to the device."""
         identity = review.identity

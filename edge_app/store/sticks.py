@@ -43,6 +43,10 @@ def doubt_all(store: Store) -> None:
     store.query("UPDATE sticks SET in_doubt = NOT revoked")
 
 
+def any_in_doubt(store: Store) -> bool:
+    return any(stick.in_doubt and not stick.revoked for stick in all_sticks(store))
+
+
 def find(store: Store, token: str) -> Stick | None:
     return next(iter(_select(store, "WHERE token_sha256 = ?", _digest(token))), None)
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from edge_app.store import clock
+from edge_app.store import clock, sticks
 from tests.clinic import CLEAR, NOON
 
 
@@ -57,6 +57,22 @@ def test_the_slip_of_a_woman_who_declined_treatment_does_not_deny_her_cancer(cli
     clinic.follow_up(slide, "declined")
     slip = operator.get(f"/slides/{slide.uuid}/slip").text
     assert "needs treatment" in slip and "does not mean" not in slip
+
+
+def test_a_glass_that_was_read_under_a_mistyped_code_is_questioned(clinic, operator):
+    clinic.review(slide := clinic.screen("K-1", CLEAR), on_glass=True)
+    assert "read under the code" not in operator.get(f"/slides/{slide.uuid}").text
+    clinic.correct(slide, "K-7")
+    assert "read under the code K-1" in operator.get(f"/slides/{slide.uuid}").text
+
+
+def test_after_a_restore_the_steps_are_in_doubt_until_the_sticks_are_back(clinic, operator):
+    pages = ("/slides", f"/slides/{clinic.screen('K-1').uuid}")
+    sticks.enrol(clinic.store, "token")
+    sticks.doubt_all(clinic.store)
+    assert all("may be missing" in operator.get(page).text for page in pages)
+    sticks.enrol(clinic.store, "token")
+    assert not any("may be missing" in operator.get(page).text for page in pages)
 
 
 def test_age_and_hpv_are_typed_and_the_slip_gives_the_date(clinic, operator, wait):

@@ -14,7 +14,7 @@ from edge_app.cases.steps import TO_TELL_HER
 from edge_app.console.web.responses import controls, refused, show
 from edge_app.errors import InputError
 from edge_app.messages import _
-from edge_app.store import codes, slides
+from edge_app.store import codes, slides, sticks
 from edge_app.store.history import Histology, Hpv, Kind
 
 pages = Blueprint("slides", __name__, url_prefix="/slides")
@@ -38,6 +38,7 @@ def listing() -> str:
         entries=entries,
         more=len(entries) == worklist.PAGE,
         counts=worklist.counts(controls().store),
+        awaits_sticks=sticks.any_in_doubt(controls().store),
     )
 
 
@@ -55,6 +56,7 @@ def detail(key: str, **refusal: str) -> str:
         ask_whose=bool(actions.entries_in_doubt(entry.case)),
         can_be_undone=_CAN_BE_UNDONE,
         just_corrected="corrected" in request.args,
+        awaits_sticks=sticks.any_in_doubt(controls().store),
         form=request.form,
         sent=request.path.rpartition("/")[2],
         **refusal,

@@ -3,7 +3,7 @@
 
 const RING_UM = 10;
 const LEAST_RING_PX = 4;
-const LEADING = 12; // so many of each row keep their rings from afar, where the others are dots
+const LEADING = 50; // so many of each row keep their rings from afar, where the others are dots
 const CELL_ZOOM = 1;
 const RINGS = {
   high_grade: { color: "#d4112a", weight: 2.5 },

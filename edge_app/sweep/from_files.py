@@ -87,11 +87,13 @@ class FileScreening:
             first = f"{result.fields[0].source}: {result.fields[0].reason}"
             raise InputError(first if len(result.fields) == 1 else f"no file can be used; {first}")
         is_open = self._is_typed or Reason.WRONG_SCALE in result.reasons
-        if not (is_open and (suggested := doubted_scale(result, self._files, self._screener))):
+        given = self._scale.of_files
+        suggested = is_open and doubted_scale(given, result, self._files, self._screener)
+        if not suggested:
             return result
         self.remark = (
             f"The nuclei suggest about {suggested:.2g} µm per pixel, and not "
-            f"{self._scale.of_files:g}. {HOW_TO_MEASURE}"
+            f"{given:g}. {HOW_TO_MEASURE}"
         )
         # Enlarged nuclei hide no lesion, but too large a scale overstates the ground examined.
         is_within_error = self._scale.of_files <= _SUGGESTION_ERROR * suggested

@@ -27,6 +27,7 @@ _MIN_NUCLEI = 15
 _GROWTH = 1.6  # of the areas with the scale: not 2, since other things are then found
 _USUAL = 1.2  # times the usual areas
 _LARGE, _TOO_LARGE = 1.25, 1.55  # between them, the nuclei may be a lesion's
+_CLEARLY_OTHER = 1.2  # a suggestion that is nearer says nothing against a scale
 _LESION_SHARE = 0.08  # of a lesion's fields, more cells stay flagged even at a smaller scale
 
 
@@ -46,7 +47,9 @@ def suggested_scale(files: Sequence[File], screener: Screener) -> float | None:
     return suggested
 
 
-def doubted_scale(result: SlideResult, files: Sequence[File], screener: Screener) -> float | None:
+def doubted_scale(
+    given: float, result: SlideResult, files: Sequence[File], screener: Screener
+) -> float | None:
     """The scale that the nuclei suggest, if they speak against the one that the slide was given.
 
     Enlarged normal nuclei are flagged like a lesion's, but only the latter stay so when shrunk.
@@ -57,7 +60,9 @@ def doubted_scale(result: SlideResult, files: Sequence[File], screener: Screener
     if not is_wrong and ratio < _LARGE:
         return None
     suggested = suggested_scale(files, screener)
-    if not suggested or is_wrong or ratio > _TOO_LARGE:
+    if not suggested or (1 / _CLEARLY_OTHER < given / suggested < _CLEARLY_OTHER):
+        return None
+    if is_wrong or ratio > _TOO_LARGE:
         return suggested
     cells = _cells(_samples(files), suggested, screener)
     return suggested if np.mean([cell.flagged for cell in cells] or [1]) < _LESION_SHARE else None

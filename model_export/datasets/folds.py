@@ -21,7 +21,7 @@ def assign_folds(samples: Sequence[Sample], count: int = 5, seed: int = 0) -> In
 
 
 def grouped_folds(labels: Integers, groups: Integers, count: int, seed: int = 0) -> Integers:
-    largest_class = np.unique(labels, return_counts=True)[1].max()
+    largest_class = int(np.unique(labels, return_counts=True)[1].max())
     if min(len(set(groups)), largest_class) < count:
         raise InputError(f"{count} folds need at least {count} groups, and as many of one class")
     folds = np.empty(len(labels), int)

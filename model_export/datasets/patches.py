@@ -17,7 +17,7 @@ from model_export.datasets.sample import Sample
 def read_patches(manifest: Manifest, samples: Sequence[Sample]) -> Pixels:
     read = lru_cache(maxsize=1)(read_image)  # the cells of one field follow each other
     patches = []
-    for sample in tqdm(samples, desc="reading", unit="image", leave=False, delay=1):
+    for sample in tqdm(samples, desc="reading", unit="image", leave=False, delay=1, disable=None):
         image = read(sample.path)
         if sample.point and manifest.patch_um is None:
             raise InputError(f"this bundle judges whole images, but {sample.path} has x and y")

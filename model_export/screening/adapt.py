@@ -39,6 +39,7 @@ from model_export.sites.site_folds import FOLDS, SITE, Weights, digest, fold_fil
 
 _FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
+_ENOUGH_ROWS = 2000  # fewer cells are also shown turned and mirrored
 _FOLDS = 4
 _INNER_FOLDS = 3
 
@@ -122,7 +123,8 @@ def _with_site(
 
     Which cells get the second reading stays, since a slide's allowance of them is bounded.
     """
-    ways, names = int(np.clip(round(8 * effort), 1, 8)), [cell.group for cell in cells]
+    ways = int(np.clip(round(effort * min(8, _ENOUGH_ROWS / len(cells))), 1, 8))
+    names = [cell.group for cell in cells]
     values, kinds = _readings(base.open(), cells, ways), is_abnormal(class_indices(cells))
     folds = grouped_folds(kinds, np.array(names), _FOLDS, seed)
     abnormal, groups = np.repeat(kinds, ways), np.repeat(names, ways)

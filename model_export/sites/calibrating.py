@@ -15,7 +15,7 @@ from edge_app.inference.bundle import Bundle, read_bundle, write_bundle
 from edge_app.inference.manifest import Manifest, Site, SlideRule
 from edge_app.scan.tiles import has_scan
 from edge_app.screener.scoring import abnormality
-from edge_app.slide.result import Reason
+from edge_app.slide.result import REVIEW_REASONS, Reason
 from edge_app.slide.rule import margins
 from edge_app.store.reviews import NEEDS_GLASS, UNSATISFACTORY
 from edge_app.store.slides import read_result
@@ -35,7 +35,7 @@ EARLIER = "site_calibration"
 """The key in a manifest's `training` of the scalings of earlier bundles with the same weights."""
 
 Watch = Callable[[Sequence[Case]], Iterable[Case]]
-_OF_A_WHOLE_SLIDE = {Reason.SUSPICIOUS_CELLS, Reason.THICK_GROUPS}
+_FOR_A_PERSON = REVIEW_REASONS - {Reason.SUSPICIOUS_CELLS}  # whatever the rule says
 _MAX_SHIFT = 3.0  # in log-odds, however many of the site's lesions have a high priority anyway
 _NO_EVIDENCE = -20.0
 _SPARE = 0.05  # in log-odds, under the weakest high-grade slide
@@ -118,8 +118,9 @@ def calibrate(
         hits, misses = weights[part][right[part]], weights[part][~right[part]]
         return share(hits.tolist(), misses.tolist(), max(hits, default=1), heaviest)
 
-    sensitivity = measured(slice(count), levels >= alarm)
-    specificity = measured(slice(count, None), levels < alarm)
+    sent = (levels >= alarm) | [bool(_FOR_A_PERSON & {*r.case.record.reasons}) for r in readings]
+    sensitivity = measured(slice(count), sent)
+    specificity = measured(slice(count, None), ~sent)
     changes = {
         "site": Site(name=site, slope=slope, intercept=intercept, reviewed_slides=len(readings)),
         "screening": shifted(rescaled(manifest, scaling), slope * alarm),
@@ -170,8 +171,8 @@ def _fault(case: Case, scorer: _Scorer) -> str | None:
         return "have a damaged result"
     if not scorer.can_score(case) and read_result(case.folder, case.record).layout is None:
         return "were screened by papscreen 0.1.0, which kept no scan to screen again"
-    reasons = sorted(set(case.record.reasons) - _OF_A_WHOLE_SLIDE)
-    return f"were not examined whole ({', '.join(reasons)})".replace("_", " ") if reasons else None
+    reasons = sorted(set(case.record.reasons) - REVIEW_REASONS)
+    return f"fell short ({', '.join(reasons)})".replace("_", " ") if reasons else None
 
 
 def _why_unread(case: Case) -> str:

@@ -1,5 +1,7 @@
 """The scores here are drawn at random. They test the arithmetic, and say nothing of accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,9 +9,11 @@ from calibration.scores import logit, recalibrate, sigmoid
 from edge_app import Screener
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.inference.bundle import open_bundle
-from edge_app.slide.result import Row, RowKind
+from edge_app.slide.result import Reason, Row, RowKind
 from edge_app.slide.rule import assess
 from edge_app.stick.updates import Models
+from model_export.sites.calibrating import calibrate
+from model_export.sites.collection import read_cases
 from model_export.sites.fitting import fit_alarm, fit_scaling
 from model_export.sites.thresholds import rescaled
 from tests.clinic import CLEAR, Clinic
@@ -127,6 +131,13 @@ def test_what_the_slides_cannot_support_is_refused(lab, site, tmp_path, words, m
     out = tmp_path / "new"
     assert message in lab("calibrate", site[0] / "all", *words, "--out", out, status=2).stderr
     assert not out.exists()
+
+
+def test_slides_that_a_person_must_see_anyway_count_and_cost_specificity(site, tmp_path):
+    cases, blurred = read_cases(site[0] / "all")[0], {"reasons": (Reason.NOT_RETAKEN,)}
+    cases[-15:] = [replace(c, record=c.record.model_copy(update=blurred)) for c in cases[-15:]]
+    fit = calibrate(cases, "Hill Clinic", "screening", 0.9, tmp_path / "new")
+    assert fit.normal_slides == 30 and 0.4 <= fit.specificity.value <= 0.5
 
 
 def test_scanning_one_slide_many_times_does_not_make_enough(lab, tmp_path):

@@ -128,7 +128,7 @@ def collection(lab, validated):
 
 def test_refusal_to_calibrate_gives_the_true_reason(lab, collection, tmp_path):
     said = lab("calibrate", collection, "--out", tmp_path / "new", status=2).stderr
-    assert "were not examined whole (partly examined, scant)" in said
+    assert "fell short (partly examined, scant)" in said
 
 
 def test_another_bundle_is_calibrated_on_the_stored_scans(collection, tmp_path, monkeypatch):

@@ -79,8 +79,9 @@ class Rescreener:
         return classifier.classify(pictures, result.um_per_px)
 
     def _loaded(self, weights: Weights) -> list[Screener]:
+        """Only the last are kept: they load quickly, and hold much memory."""
         if weights.key not in self._screeners:
-            self._screeners[weights.key] = [Screener(weights.open()) for _ in range(threads())]
+            self._screeners = {weights.key: [Screener(weights.open()) for _ in range(threads())]}
         return self._screeners[weights.key]
 
 

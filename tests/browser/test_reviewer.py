@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from edge_app.reports.review_file import read_reviews
 from edge_app.store import reviews
-from tests.clinic import AWKWARD_CODES, CLEAR, Clinic
+from tests.clinic import AWKWARD_IN_EVERY_WAY, CLEAR, Clinic
 from tests.slides import slide_result
 
 
@@ -73,19 +73,20 @@ def test_a_review_by_keyboard_from_the_stick_reaches_the_worklist(clinic, window
 
 
 def test_awkward_text_is_intact_on_the_stick_and_inert_in_the_file(clinic, window, stick):
-    for code in AWKWARD_CODES:
+    codes = [AWKWARD_IN_EVERY_WAY, "Ñandú 7"]
+    for code in codes:
         clinic.screen(code)
     clinic.visit(stick)
     page = open_index(window, stick)
-    assert page.locator("#slides bdi").all_text_contents() == list(AWKWARD_CODES)
+    assert page.locator("#slides bdi").all_text_contents() == codes
     page.keyboard.type('=R "1"; é\n')
-    for code in AWKWARD_CODES:
+    for code in codes:
         expect(page.locator("#code")).to_have_text(code)
         page.get_by_label("NILM (normal)").check()
         page.get_by_label("Note").fill(f"{code},\n{code}")
         page.get_by_label("NILM (normal)").press("n")
     saved = save(page, stick)
-    assert [review.note for review in saved] == [f"{code}, {code}" for code in AWKWARD_CODES]
+    assert [review.note for review in saved] == [f"{code}, {code}" for code in codes]
     assert {review.reviewer for review in saved} == {'=R "1"; é'}
     (file,) = stick.glob("papscreen/reviews/*.csv")
     assert ',"=' not in file.read_text("utf-8") and ",=" not in file.read_text("utf-8")

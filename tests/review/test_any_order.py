@@ -41,7 +41,6 @@ class AnyOrder(RuleBasedStateMachine):
         self.patch.setattr(clock, "now", lambda: self.now)
         self.patch.setattr(slide_copy, "drawn_files", lambda *_: {})  # pictures take time
         self.patch.setattr("edge_app.reports.slide_files.slide_report", lambda *_: "")
-        self.patch.setattr("os.fsync", lambda descriptor: None)
         self.clinic = Clinic(self.folder / "first")
         self.slides, self.said = [], []
         self.holds = {"device": set(), "one": set(), "two": set(), "backup": set()}

@@ -12,6 +12,7 @@ from edge_app.inference.bundle import open_bundle
 from edge_app.slide.result import Reason, Row, RowKind
 from edge_app.slide.rule import assess
 from edge_app.stick.updates import Models
+from model_export.sites import collection
 from model_export.sites.calibrating import calibrate
 from model_export.sites.collection import read_cases
 from model_export.sites.fitting import fit_alarm, fit_scaling
@@ -138,6 +139,23 @@ def test_slides_that_a_person_must_see_anyway_count_and_cost_specificity(site, t
     cases[-15:] = [replace(c, record=c.record.model_copy(update=blurred)) for c in cases[-15:]]
     fit = calibrate(cases, "Hill Clinic", "screening", 0.9, tmp_path / "new")
     assert fit.normal_slides == 30 and 0.4 <= fit.specificity.value <= 0.5
+
+
+def test_clinics_that_are_too_small_alone_are_pooled_but_not_with_synthetic_slides(
+    lab, site, tmp_path, monkeypatch
+):
+    def calibrated(changes, *words, status=0):
+        cases = read_cases(site[0] / "all")[0]
+        cases[::2] = [replace(c, record=c.record.model_copy(update=changes)) for c in cases[::2]]
+        monkeypatch.setattr(collection, "read_cases", lambda _: (cases, []))
+        words = (site[0] / "all", "--site", "hill clinic", *words, "--out", tmp_path / "new")
+        return lab("calibrate", *words, "--sensitivity", 0.9, status=status).output
+
+    drawn = "Hill Clinic (synthetic)"
+    assert "cannot be pooled" in calibrated({"synthetic": True}, "--pool", drawn, status=2)
+    assert "10 abnormal and 15 normal" in calibrated({"site": "Lake"}, status=2)
+    assert "21 abnormal, 30 normal" in calibrated({"site": "Lake"}, "--pool", "Lake")
+    assert open_bundle(tmp_path / "new").manifest.site.name == "Hill Clinic"
 
 
 def test_scanning_one_slide_many_times_does_not_make_enough(lab, tmp_path):

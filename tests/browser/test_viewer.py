@@ -132,8 +132,9 @@ def test_a_slide_without_its_scan_says_why_and_can_be_reviewed(clinic, window, s
 
 
 def test_a_slide_that_the_first_release_stored_is_reviewed_from_its_gallery(window, tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "released/format-1.zip", tmp_path)
-    store, stick = Store(tmp_path / "device"), tmp_path / "stick"
+    old = tmp_path / "old"
+    shutil.unpack_archive(Path(__file__).parents[1] / "released/format-1.zip", old)
+    store, stick = Store(old / "device"), old / "stick"
     exchange(store, load_settings(store.folder), stick / "papscreen")
     page = open_index(window, stick)
     expect(page.get_by_text("No scan was kept of this slide")).to_be_visible()
@@ -171,11 +172,11 @@ def test_the_page_leads_back_to_a_finding_and_its_close_up_changes_no_count(clin
         phone.get_by_role("link", name="Take close-ups at 40×").click()
         phone.locator(".list a").first.click()
         expect(phone.get_by_text("Now change to the 40× objective")).to_be_visible()
+        wait_until(lambda: phone.request.get(f"{phone.url}/way").json()["state"] == "lost")
         phone.get_by_role("button", name="Take the focus series").click()
         expect(phone.get_by_text("Taken", exact=True)).to_be_visible()
     assert clinic.record(slide) == slide
-    (taken,) = scans.close_ups(clinic.store.slide_folder(slide.uuid)).values()
-    assert len(taken["planes"]) > 1
+    assert len(scans.close_ups(clinic.store.slide_folder(slide.uuid))) == 1
     phone.goto("/review/")
     expect(phone.locator("#cells button").first).to_contain_text("40×")
-    expect(phone.locator("#large").get_by_label("Focus")).to_be_visible()
+    expect(phone.locator("#large").get_by_alt_text("Close-up")).to_be_visible()

@@ -99,7 +99,7 @@ def _arrow(way_um: Floats, view_um: Floats) -> dict[str, object]:
 
 
 def _series() -> Iterator[Pixels]:
-    last, end = controls().status.frame, time.monotonic() + SERIES_S
+    last, end = None, time.monotonic() + SERIES_S
     while time.monotonic() < end:
         status = controls().status
         if status.slide:

@@ -19,7 +19,7 @@ from edge_app.field import HIGH_GRADE
 from edge_app.slide.result import Reason
 from edge_app.vision.clusters import dense_clusters
 from edge_app.vision.working import UM_PER_PX, prepare
-from tests.real import blurred, cric_fields, thick_group
+from tests.real import blurred, cric_fields, raised_group, thick_group
 from tests.slides import photo, screened
 
 
@@ -51,12 +51,13 @@ def main(data):
     }
     normal = {"CRIC, all negative": [f.rgb for f in cric if f.is_normal], "LBC, normal": lbc["NL"]}
     abnormal = [f.rgb for f in cric if not f.is_normal] + lbc["LSIL"] + lbc["HSIL"] + lbc["SCC"]
+    abnormal, lesions = abnormal[::4], [f for f in cric if len(f.high_grade) >= 3]
 
     def clusters(rgb):
         return dense_clusters(prepare(rgb, UM_PER_PX))
 
     print("Pictures with a thick group")
-    whole = [(f.rgb, f.high_grade) for f in cric if len(f.high_grade) >= 3]
+    whole = [(f.rgb, f.high_grade) for f in lesions]
     share("CRIC's high-grade groups, three deep", (clusters(thick_group(*f)) for f in whole))
     partial = partial_fields(data / "cric_partial")
     share("the same from partial fields", (clusters(thick_group(*f)) for f in partial))
@@ -77,6 +78,10 @@ def main(data):
     for sigma_um in (2, 4, 8):
         soft = (blurred(rgb, sigma_um) for rgb in abnormal)
         share(f"abnormal fields blurred by {sigma_um} µm", map(is_open, soft))
+    plain = next(f for f in cric if f.is_normal)
+    for sigma_um in (2, 4, 8):
+        raised = (raised_group(field, plain, sigma_um) for field in lesions)
+        share(f"a high-grade group {sigma_um} µm out of a sharp field", map(is_open, raised))
     for sigma_um in (2, 4, 8):
         fields = [rgb for rgb in normal["CRIC, all negative"] if not is_open(rgb)]
         pairs = ((blurred(rgb, sigma_um), cv2.flip(rgb, -1)) for rgb in fields)

@@ -69,13 +69,19 @@ def turned(rgb, degrees, zoom=1.0):
     return cv2.warpAffine(rgb, matrix, size, flags=cv2.INTER_CUBIC, borderValue=(GLASS,) * 3)
 
 
-def thick_group(rgb, points):
-    """A disc of 100 µm around the most crowded of these cells, three layers deep, on glass."""
+def raised_group(field, plain, sigma_um):
+    """A lesion's group that stands out of the focal plane of a sharp picture."""
+    group = blurred(thick_group(field.rgb, field.high_grade, layers=1), sigma_um)
+    return np.hstack([plain.rgb[: len(group)], group])
+
+
+def thick_group(rgb, points, layers=3):
+    """A disc of 100 µm around the most crowded of these cells, some layers deep, on glass."""
     crowding = (np.linalg.norm(points[:, None] - points, axis=2) < 60).sum(axis=1)
     x, y = points[crowding.argmax()].astype(int)
     padded = np.pad(rgb.clip(0, GLASS) / GLASS, [(80,), (80,), (0,)], constant_values=1)
     inside = np.clip((80 - np.hypot(*np.mgrid[-80:80, -80:80])) / 10, 0, 1)[..., None]
     layer = 1 - inside * (1 - padded[y : y + 160, x : x + 160])
-    below = [blurred(np.rot90(layer, turns).copy(), 1) for turns in (1, 2)]
-    group = np.pad(layer * below[0] * below[1], [(120,), (120,), (0,)], constant_values=1)
+    below = [blurred(np.rot90(layer, turns).copy(), 1) for turns in range(1, layers)]
+    group = np.pad(np.prod([layer, *below], axis=0), [(120,), (120,), (0,)], constant_values=1)
     return (GLASS * group).astype(np.uint8)

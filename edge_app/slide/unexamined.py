@@ -16,7 +16,7 @@ from edge_app.tracking.landmarks import Landmarks
 MIN_PATCH_SQUARES = 4
 """The floor: 1,600 µm² in one piece, which is less than one squamous cell."""
 
-_DENSE = 100  # the darkness of a crowded group, even far out of focus
+_DENSE = 70  # the darkness of a crowded group, even far out of focus
 _TRACE = 6  # that of one faint nucleus
 _SAME_PATCH_UM = 150.0
 

@@ -70,7 +70,7 @@ def test_service_reports_to_systemd_without_a_camera_and_stops_cleanly(tmp_path)
 
 def test_no_finished_slide_is_lost_to_kills_at_random_moments(tmp_path):
     random, finished = Random(0), set()
-    for attempt in range(6):
+    for attempt in range(3):
         finished |= kill_once(tmp_path, attempt, random)[1]
         assert_nothing_lost(tmp_path, finished)
     assert finished

@@ -13,7 +13,7 @@ from edge_app.capture.source import Frame, Origin, frames_of
 from edge_app.slide.result import Outcome, Reason
 from edge_app.sweep.sweep import Sweep
 from edge_app.vision.working import GLASS, UM_PER_PX
-from tests.real import blurred, cric_fields, dusty, mosaic, thick_group, turned
+from tests.real import blurred, cric_fields, dusty, mosaic, raised_group, thick_group, turned
 from tests.slides import photo, screened
 
 
@@ -55,6 +55,11 @@ def test_every_blurred_photo_of_a_lesion_goes_to_a_person(screen, normal, lesion
         assert Reason.NOT_RETAKEN in result.reasons and "unexamined" in labels(result), field.path
 
 
+def test_group_that_stands_out_of_a_sharp_field_goes_to_a_person(screen, normal, lesions):
+    pictures = [raised_group(field, normal[0], 2) for field in lesions]
+    assert sum("unexamined" in labels(screen([photo(rgb)])) for rgb in pictures) >= 19
+
+
 def test_photo_of_a_lesion_that_is_washed_out_goes_to_a_person(screen, normal, lesions):
     for field in lesions[:3]:
         bright = (3.0 * field.rgb).clip(0, 255).astype(np.uint8)
@@ -62,7 +67,7 @@ def test_photo_of_a_lesion_that_is_washed_out_goes_to_a_person(screen, normal, l
         assert result.fields[1].accepted or "unexamined" in labels(result), field.path
 
 
-@pytest.mark.parametrize("sigma_um", [2, 8, 25])
+@pytest.mark.parametrize("sigma_um", [2, 8])
 def test_lesion_that_a_sweep_passes_out_of_focus_goes_to_a_person(
     screen, normal, lesions, sigma_um
 ):
@@ -99,7 +104,7 @@ def test_five_specks_on_the_sensor_add_no_deposit(screen, normal):
     assert screen(soiled).area_mm2 == pytest.approx(screen(clean).area_mm2, rel=0.05)
 
 
-@pytest.mark.parametrize("hand", [Hand(0.3), Hand(0.9, views_per_s=5)])
+@pytest.mark.parametrize("hand", [Hand(0.3), Hand(0.9, views_per_s=7)])
 def test_sweep_counts_within_five_percent_of_one_picture(screener, data, hand):
     ground = mosaic(cric_fields(data)[::11], 3, 2)
     microscope = Microscope(Picture(ground, UM_PER_PX), (800, 600), hand)

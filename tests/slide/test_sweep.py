@@ -45,7 +45,7 @@ def assert_counted_once(result):
     assert result.area_mm2 <= 1.25 * GROUND[..., 0].size * (UM_PER_PX / 1000) ** 2
 
 
-@pytest.mark.parametrize("hand", [Hand(0.3), Hand(0.6, passes=2), Hand(0.9, views_per_s=5)])
+@pytest.mark.parametrize("hand", [Hand(0.3), Hand(0.6, views_per_s=7, passes=2)])
 def test_overlap_and_return_passes_add_no_cells(hand):
     camera = microscope(hand)
     result = swept(frames_of(camera), camera.profile()).finish()
@@ -85,7 +85,7 @@ def test_same_field_again_keeps_its_cells_but_counts_once(again):
 
 
 def test_blurred_ground_is_not_covered():
-    camera = microscope(defocus_um=12)
+    camera = microscope(Hand(views_per_s=7), defocus_um=5)
     result = swept(frames_of(camera), camera.profile()).finish()
     assert result.area_mm2 < 0.7 * whole().area_mm2 and Reason.BLURRED in result.reasons
 

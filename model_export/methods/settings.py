@@ -55,6 +55,8 @@ class AdaptSettings(_Typed):
 class ScreeningSettings(AdaptSettings):
     folds: int = Field(5, ge=1, le=5)
     """How many of the five folds are measured."""
+    refit: bool = True
+    """Trains the bundle's networks anew on all the data. Otherwise it gets the first fold's."""
     jobs: int = Field(2, ge=1)
     weights: str = "timm/resnet18.tv_in1k"
     """The ResNet that the second reading starts from: a name on Hugging Face, or a folder."""

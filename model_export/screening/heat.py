@@ -9,10 +9,11 @@ from functools import reduce
 
 import keras
 import numpy as np
-from keras import KerasTensor, layers, ops
+from keras import KerasTensor, ops
 
 from calibration.arrays import Floats, Integers, Pixels
 from edge_app.vision.nuclei import SHRINK
+from edge_app.vision.working import halve
 from model_export.descent import descend, muon
 from model_export.screening.augment import Augmenter, view
 from model_export.screening.scenes import (
@@ -34,13 +35,13 @@ _GROUND_WEIGHT = 0.5
 _GRADE_WEIGHT = 0.7
 _ABNORMAL_WEIGHT = 2.0  # an abnormal nucleus that is missed here is lost for good
 _CROPPED_SHARE = 0.08
-_TEACHER_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Lessons:
     side_px: int
     """Of a crop, in working pixels."""
+    halved: bool
     overlaid_share: float
     """Of crops that are two on top of each other, or a network learns its slides by heart."""
     rate: float
@@ -56,7 +57,8 @@ def train_heat(
     def crop(augmenter: Augmenter) -> tuple[Pixels, Floats]:
         count = 1 + (augmenter.rng.random() < lessons.overlaid_share)
         picks = np.searchsorted(cumulative, augmenter.rng.random(count))
-        return _crop([scenes[pick] for pick in picks], lessons.side_px, augmenter)
+        image, targets = _crop([scenes[pick] for pick in picks], lessons.side_px, augmenter)
+        return halve(image) if lessons.halved else image, targets
 
     def draw(step: int) -> tuple[Pixels, Floats]:
         augmenter = Augmenter(np.random.default_rng([seed, step]))
@@ -64,17 +66,6 @@ def train_heat(
         return np.stack(images), np.stack(targets)
 
     descend(model, _loss, draw, steps, lessons.rate, muon)
-
-
-def with_teacher(detector: keras.Model, reader: keras.Model) -> keras.Model:
-    """The detector's maps, then the reader's, which it learns to match on every crop.
-
-    The reader has an opinion where nobody marked anything, and on how plain a marked cell is.
-    """
-    reader.trainable = False
-    image = keras.Input((None, None, 3))
-    maps = [detector(layers.AveragePooling2D(SHRINK)(image)), ops.stop_gradient(reader(image))]
-    return keras.Model(image, ops.concatenate(maps, axis=-1), name=detector.name)
 
 
 def _chances(scenes: Sequence[Scene]) -> Floats:
@@ -140,11 +131,6 @@ def _nearest(points: Floats, labels: Integers, side: int) -> tuple[Floats, Integ
     return squares, label
 
 
-def _loss(targets: KerasTensor, maps: KerasTensor) -> KerasTensor:
+def _loss(targets: KerasTensor, log_odds: KerasTensor) -> KerasTensor:
     heat, weights = ops.split(targets, 2, axis=-1)
-    own, *teachers = ops.split(maps, maps.shape[-1] // 3, axis=-1)
-    errors = weights * ops.binary_crossentropy(heat, own, from_logits=True)
-    for teacher in teachers:
-        taught = ops.binary_crossentropy(ops.sigmoid(teacher), own, from_logits=True)
-        errors = errors + _TEACHER_WEIGHT * (taught - errors)
-    return 100 * ops.mean(errors)
+    return 100 * ops.mean(weights * ops.binary_crossentropy(heat, log_odds, from_logits=True))

@@ -43,12 +43,13 @@ def train(datasets: Sequence[Dataset], out: Path, settings: ScreeningSettings) -
     _check(scenes, settings.folds)
     work = out.with_name(f"{out.name}.work") / run_name(scenes, settings)
 
-    tasks = [delayed(_train_on_all)(Trainer(scenes, settings, None, work))]
+    shipped = Trainer(scenes, settings, None if settings.refit else 0, work)
+    tasks = [delayed(_train_all_networks)(shipped)] if settings.refit else []
     tasks += [delayed(_kept_fold)(scenes, settings, index, work) for index in range(settings.folds)]
     results = Parallel(settings.jobs, return_as="generator")(tasks)
-    _, *tested = tqdm(results, "all the data, and the folds", len(tasks))
+    tested = [fold for fold in tqdm(results, "training", len(tasks)) if fold]
 
-    opinions = all_opinions(Trainer(scenes, settings, None, work), ["svm", "paper"])
+    opinions = all_opinions(shipped, ["svm", "paper"])
     used = settings.model_dump(mode="json", exclude={"jobs", "paper_out"})
     training: dict[str, JsonValue] = {**provenance(datasets), "settings": used}
     for method, recipe, folder in (
@@ -70,7 +71,7 @@ def train(datasets: Sequence[Dataset], out: Path, settings: ScreeningSettings) -
         export(replace(draft, manifest=manifest), trial(datasets), folder)
 
 
-def _train_on_all(trainer: Trainer) -> None:
+def _train_all_networks(trainer: Trainer) -> None:
     for train_one in (
         trainer.reader,
         trainer.detector,
@@ -108,7 +109,7 @@ def _check(scenes: Sequence[Scene], folds: int) -> None:
 def run_name(scenes: Sequence[Scene], settings: ScreeningSettings) -> str:
     """Changes with the data, the settings and the code, so that only the same run is resumed."""
     digest = hashlib.sha256(
-        settings.model_dump_json(exclude={"jobs", "folds", "paper_out"}).encode()
+        settings.model_dump_json(exclude={"jobs", "folds", "refit", "paper_out"}).encode()
     )
     for source in sorted(file for folder in _SOURCES for file in folder.rglob("*.py")):
         digest.update(source.read_bytes())

@@ -17,19 +17,18 @@ from model_export.methods.settings import ScreeningSettings
 from model_export.screening import networks
 from model_export.screening.augment import Augmenter
 from model_export.screening.cells import Pool, train_classifier, with_head
-from model_export.screening.heat import Lessons, train_heat, with_teacher
+from model_export.screening.heat import Lessons, train_heat
 from model_export.screening.labelling import false_finds
 from model_export.screening.material import Material
 from model_export.screening.outlining import train_outliner
 from model_export.screening.scenes import Scene
 
-_STEPS = {"reader": 2000, "detector": 7000, "outliner": 700, "lenet": 300, "glance": 3000}
+_STEPS = {"reader": 2000, "detector": 16_000, "outliner": 1500, "lenet": 600, "glance": 5000}
 _MIN_STEPS = 40
-_READER = Lessons(side_px=128, overlaid_share=0.5, rate=1.5e-3)
-_DETECTOR = Lessons(side_px=160, overlaid_share=0.7, rate=1e-2)
+_READER = Lessons(side_px=128, halved=False, overlaid_share=0.5, rate=1.5e-3)
+_DETECTOR = Lessons(side_px=160, halved=True, overlaid_share=0.7, rate=1e-2)
 _FIRST_TERM = 0.3  # of the reader's steps, after which it labels fields for its second
-_FINAL = {"reader": 2.5, "detector": 4.5, "outliner": 3, "lenet": 3, "glance": 3}
-"""How much longer the networks that are shipped learn than those of the folds."""
+_FINAL = 2  # times as long do the networks of all the data learn as those of a fold
 
 
 class Trainer:
@@ -73,8 +72,7 @@ class Trainer:
 
     def detector(self) -> keras.Model:
         def train(model: keras.Model, steps: int, seed: int) -> None:
-            pair = with_teacher(model, self.reader())
-            train_heat(pair, self._taught.for_detector(), _DETECTOR, steps, seed)
+            train_heat(model, self._taught.for_detector(), _DETECTOR, steps, seed)
 
         return self._kept("detector", networks.detector, train)
 
@@ -108,7 +106,7 @@ class Trainer:
     ) -> keras.Model:
         path = self._folder / f"{name}.keras"
         if not path.exists():
-            steps = self.settings.effort * _STEPS[name] * (_FINAL[name] if self._is_final else 1)
+            steps = self.settings.effort * _STEPS[name] * (_FINAL if self._is_final else 1)
             seed = 100 * self.seed + 10 * list(_STEPS).index(name)
             keras.utils.set_random_seed(self.seed)
             keras.config.set_dtype_policy("mixed_bfloat16" if bfloat16 else "float32")

@@ -42,7 +42,6 @@ def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_
     steps = {"reader": 400, "detector": 12_000, "outliner": 400, "lenet": 400, "glance": 4000}
     monkeypatch.setattr(trainer, "_STEPS", steps)
     monkeypatch.setattr(trainer, "_MIN_STEPS", 1)
-    monkeypatch.setattr(trainer, "_FINAL", dict.fromkeys(steps, 1))
     monkeypatch.setattr(slide_rule, "_SLIDES", 3)
     monkeypatch.setattr(trial, "_FIELDS", 4)
     monkeypatch.setattr(recipes, "GATE", 0.01)
@@ -53,11 +52,7 @@ def test_training_ends_in_a_bundle_that_screens_and_holds_its_figures(data, tmp_
     others = {"herlev": 60, "cric_partial": 10, "lbc": 20}
     datasets = [few(cric.where(s.path in lesions for s in cric.samples), 15)]
     datasets += [few(load(data / name), count) for name, count in others.items()]
-    settings = ScreeningSettings(effort=0.01, folds=1, jobs=1, weights=str(tmp_path))
-    # The fold finds the networks of all the data as if it had finished them, which halves the time.
-    monkeypatch.setattr(training, "run_name", lambda *_: "run")
-    (work := tmp_path / "new.work/run/all").mkdir(parents=True)
-    work.with_name("fold0").symlink_to(work)
+    settings = ScreeningSettings(effort=0.01, folds=1, refit=False, jobs=1, weights=str(tmp_path))
     train(datasets, tmp_path / "new", settings)
     screener = Screener.load(tmp_path / "new")
     assert screener.analyse(read_image(datasets[0].samples[0].path), 0.25, thorough=True).cells

@@ -253,8 +253,10 @@ def _decoded(page: TiffPage | TiffFrame, index: int) -> Pixels | None:
         data = stream.read(size)
     if len(data) < size:
         raise ValueError("its end is missing")
+    assert page.keyframe is not None
     tables = {"jpegtables": page.jpegtables, "jpegheader": page.keyframe.jpegheader}
-    return np.asarray(page.decode(data, index, **tables)[0])[0]
+    layers = np.asarray(page.decode(data, index, **tables)[0])
+    return np.asarray(layers[0])
 
 
 def _rgb(samples: Pixels, page: TiffPage, profile: bytes | None) -> Pixels:

@@ -65,7 +65,7 @@ def doubted_scale(
     if is_wrong or ratio > _TOO_LARGE:
         return suggested
     cells = _cells(_samples(files), suggested, screener)
-    return suggested if np.mean([cell.flagged for cell in cells] or [1]) < _LESION_SHARE else None
+    return suggested if sum(cell.flagged for cell in cells) < _LESION_SHARE * len(cells) else None
 
 
 def _ratio(areas_um2: Floats, screener: Screener) -> float:

@@ -166,7 +166,7 @@ def _two_by_two(lesion: str, test: str, judged: Judged, positive: Mask) -> Secti
 
 
 def _outcomes(lines: Sequence[Line]) -> dict[str, dict[str, object]]:
-    counts = Counter(
+    counts: Counter[tuple[str | None, str | None]] = Counter(
         (line.entry.finding, line.slide.priority or line.slide.outcome)
         for line in lines
         if line.slide

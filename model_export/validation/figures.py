@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.arrays import Floats, Integers, Mask
+from calibration.arrays import Floats, Mask
 from edge_app.atomic import write_whole
 from edge_app.cases.scan import CLEAR
 from edge_app.field import NORMAL
@@ -20,7 +20,7 @@ from edge_app.stick.layout import ROOT
 from edge_app.store.reviews import ABNORMAL, FINDINGS
 from edge_app.store.slides import SlideRecord
 from model_export.evaluation import plots
-from model_export.evaluation.metrics import Estimate, auc, bootstrap
+from model_export.evaluation.metrics import Estimate, auc
 from model_export.evaluation.page import Section, write_page
 from model_export.sites.references import UNKNOWN, share
 from model_export.sites.site_folds import digest, folds_of, glass_name
@@ -115,7 +115,7 @@ def write_figures(
     synthetic = sum(slide.synthetic for slide in judged.slides)
     about = (
         f"Screened by the bundle {bundle.identity}. Each figure has its 95% interval: Jeffreys’ "
-        "for shares, and a bootstrap over slides for the AUC. ASC-US+ is every abnormal finding. "
+        "for shares, and Newcombe’s for the AUC. ASC-US+ is every abnormal finding. "
         "HSIL+ is HSIL, AIS and carcinoma, without ASC-H. Slides that are unsatisfactory or have "
         "no finding enter only the inadequate rate."
     ) + (f" {synthetic} slides are synthetic, so this shows no accuracy." if synthetic else "")
@@ -242,7 +242,14 @@ def _counted(right: Mask) -> str:
 
 
 def _auc(ill: Mask, risks: Floats) -> Estimate:
-    def measure(rows: Integers) -> dict[str, float]:
-        return {"": auc(ill[rows], risks[rows])}
+    """With Newcombe's score interval (Statistics in Medicine, 2006).
 
-    return bootstrap(measure, np.arange(len(ill)))[""] if ill.any() and not ill.all() else UNKNOWN
+    A bootstrap would claim certainty whenever a small archive happens to be ranked without a fault.
+    """
+    if ill.all() or not ill.any():
+        return UNKNOWN
+    found, areas = auc(ill, risks), np.linspace(0, 1, 10_001)
+    shape = 1 + (len(ill) / 2 - 1) * ((1 - areas) / (2 - areas) + areas / (1 + areas))
+    error = np.sqrt(areas * (1 - areas) * shape / (ill.sum() * (~ill).sum()))
+    near = np.append(areas[np.abs(areas - found) <= 1.96 * error], found)
+    return Estimate(found, float(near.min()), float(near.max()))

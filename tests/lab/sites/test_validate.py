@@ -4,6 +4,7 @@ import csv
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tifffile
 from PIL import Image
@@ -17,7 +18,7 @@ from model_export.sites import calibrating, rescreening
 from model_export.sites.collection import read_cases
 from model_export.sites.guard import lost_slides
 from model_export.sites.site_folds import FOLDS, Weights, digest, glass_name
-from model_export.validation import workers
+from model_export.validation import figures, workers
 from model_export.validation.archive import Entry, find_slides
 from model_export.validation.figures import Line, caution
 from model_export.validation.truth import read_truth
@@ -106,6 +107,13 @@ def test_cluster_screens_stored_slides_again_to_the_same_cells(lab, validated, t
     before, after = table(folder / "out"), table(tmp_path)
     for name in ("7", "SCANNED", "sweep"):
         assert int(after[name]["cells"]) == pytest.approx(int(before[name]["cells"]), abs=3)
+
+
+def test_interval_of_the_auc_covers_the_truth_and_is_wide_for_a_small_faultless_archive():
+    random, ill = np.random.default_rng(0), np.arange(30) < 9
+    found = [figures._auc(ill, random.normal(size=30) + 1.812 * ill) for _ in range(200)]
+    assert np.mean([one.low <= 0.9 <= one.high for one in found]) > 0.93
+    assert 0.7 < figures._auc(ill, 1.0 * ill).low < 0.9
 
 
 def test_crash_takes_only_its_own_slide():

@@ -31,7 +31,7 @@ def crowded_groups(
     for number in np.flatnonzero(sizes >= _MIN_CELLS):
         cells = order[ends[number] - sizes[number] : ends[number]]
         highest = high_scores[cells[: max(_JUDGED_CELLS, len(cells) // 2)]]
-        score = float(np.float32(sigmoid(logit(highest).mean())))
+        score = float(np.float32(sigmoid(logit(highest).mean(keepdims=True))[0]))
         middle_x, middle_y = places[cells].mean(axis=0).tolist()
         members = tuple(cells.tolist())
         flagged = bool(score >= np.float32(threshold))

@@ -98,7 +98,9 @@ class Stain:
     @cached_property
     def _rough_share(self) -> float:
         """Of the stained part."""
-        return float(((self._grain > _ROUGH) & self._covered).sum() / max(self._covered.sum(), 1))
+        return int(((self._grain > _ROUGH) & self._covered).sum()) / max(
+            int(self._covered.sum()), 1
+        )
 
     @cached_property
     def _skew(self) -> float:

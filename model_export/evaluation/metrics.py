@@ -74,16 +74,17 @@ def estimate(predictions: Predictions) -> dict[str, Estimate]:
 
 
 def binary_measures(positive: Mask, flagged: Mask, scores: Floats) -> dict[str, float]:
-    hits, passes = (positive & flagged).sum(), (~positive & ~flagged).sum()
-    sensitivity, specificity = _ratio(hits, positive.sum()), _ratio(passes, (~positive).sum())
+    hits, passes = int((positive & flagged).sum()), int((~positive & ~flagged).sum())
+    positives, flags, count = int(positive.sum()), int(flagged.sum()), len(positive)
+    sensitivity, specificity = _ratio(hits, positives), _ratio(passes, count - positives)
     return {
-        "two-class accuracy": _ratio(hits + passes, len(positive)),
+        "two-class accuracy": _ratio(hits + passes, count),
         "sensitivity": sensitivity,
         "specificity": specificity,
         "H-mean": _ratio(2 * sensitivity * specificity, sensitivity + specificity),
-        "PPV": _ratio(hits, flagged.sum()),
-        "NPV": _ratio(passes, (~flagged).sum()),
-        "F1": _ratio(2 * hits, positive.sum() + flagged.sum()),
+        "PPV": _ratio(hits, flags),
+        "NPV": _ratio(passes, count - flags),
+        "F1": _ratio(2 * hits, positives + flags),
         "AUC": auc(positive, scores),
     }
 

@@ -18,7 +18,8 @@ def evolve(cost: Callable[[Mask], float], genes: int, seed: int) -> Mask:
         ranked = np.array(sorted(population, key=cost))
         mothers, fathers = ranked[random.integers(POPULATION, size=(2, 2, POPULATION)).min(axis=0)]
         crossing = random.random((POPULATION, 1)) < CROSSOVER
-        population = np.where(crossing & (random.random(ranked.shape) < 0.5), fathers, mothers)
+        from_father: Mask = crossing & (random.random(ranked.shape) < 0.5)
+        population = np.asarray(np.where(from_father, fathers, mothers))
         mutants = np.flatnonzero(random.random(POPULATION) < MUTATION)
         population[mutants, random.integers(genes, size=len(mutants))] ^= True
         population[0] = ranked[0]

@@ -147,7 +147,7 @@ def _halo(radius: float, side: int, rng: np.random.Generator) -> Floats:
     rim = (1 - clear) * cv2.GaussianBlur(clear, (0, 0), rng.uniform(3, 7))
     nucleus = _filled(_blob(0.02, rng) * rng.uniform(4.5, 6.5) / STORED_UM_PER_PX, side)
     factor = 1 + rng.uniform(0.5, 2) * rim - rng.uniform(0.4, 0.8) * clear * (1 - nucleus)
-    return cv2.GaussianBlur(factor.astype(np.float32), (0, 0), 1.2)
+    return np.asarray(cv2.GaussianBlur(factor.astype(np.float32), (0, 0), 1.2))
 
 
 def _single(field: Scene, density: Floats, covered: Mask, label: int) -> Scene:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from edge_app.store.migrations import VERSION, migrate
 DATABASE = "papscreen.db"
 LOCK = "papscreen.lock"
 SLIDES = "slides"
+_PATIENCE_S = 10
 
 
 class StoreError(InputError):
@@ -29,6 +30,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._local = threading.local()
+        self._turn = FileLock(folder / "write.lock", timeout=_PATIENCE_S)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / SLIDES).mkdir(exist_ok=True)
         with FileLock(folder / "schema.lock"), self._refusing():
@@ -38,7 +40,8 @@ class Store:
         self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()
     ) -> list[sqlite3.Row]:
         """Runs one statement. Outside `transaction`, a change is on disk when this returns."""
-        with self._refusing():
+        reads = sql.lstrip().startswith(("SELECT", "PRAGMA"))
+        with nullcontext() if reads else self._writing(), self._refusing():
             return self._connection.execute(sql, parameters).fetchall()
 
     @contextmanager
@@ -47,7 +50,7 @@ class Store:
         if self._connection.in_transaction:
             yield
             return
-        with self._refusing(), self._connection:
+        with self._writing(), self._refusing(), self._connection:
             self.query("BEGIN IMMEDIATE")
             yield
 
@@ -71,7 +74,7 @@ class Store:
 
     def copy_to(self, other: "Store") -> None:
         """Replaces the other database, in one step, by this one as it is now."""
-        with other._refusing():
+        with other._writing(), other._refusing():
             self._connection.backup(other._connection)
 
     @contextmanager
@@ -94,7 +97,9 @@ class Store:
     @property
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
-            opened = sqlite3.connect(self.folder / DATABASE, timeout=10, isolation_level=None)
+            opened = sqlite3.connect(
+                self.folder / DATABASE, timeout=_PATIENCE_S, isolation_level=None
+            )
             opened.row_factory = sqlite3.Row
             # With NORMAL, a power cut undoes commits that were already reported.
             opened.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
@@ -103,15 +108,29 @@ class Store:
         return connection
 
     @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """SQLite before 3.51.3, as Pi OS has it, can lose commits if one connection writes while
+        another checkpoints. A checkpoint is the tail of a commit, so writers take whole turns."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._turn.acquire(poll_interval=0.005))
+            except OSError as error:  # includes the timeout
+                raise self._unusable(error) from error
+            yield
+
+    def _unusable(self, cause: Exception) -> StoreError:
+        return StoreError(
+            _("%(file)s cannot be used: %(cause)s", file=self.folder / DATABASE, cause=cause)
+        )
+
+    @contextmanager
     def _refusing(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise  # faults of the program
         except sqlite3.OperationalError as error:
-            raise StoreError(
-                _("%(file)s cannot be used: %(cause)s", file=self.folder / DATABASE, cause=error)
-            ) from error
+            raise self._unusable(error) from error
         except sqlite3.DatabaseError as error:
             raise StoreError(
                 _(

@@ -1,8 +1,9 @@
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from filelock import FileLock, Timeout
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,6 +24,19 @@ def store(tmp_path, monkeypatch):
 def test_commits_are_flushed_to_a_write_ahead_log(store):
     assert store.query("PRAGMA journal_mode")[0][0] == "wal"
     assert store.query("PRAGMA synchronous")[0][0] == 2  # FULL
+
+
+def test_no_connection_writes_or_checkpoints_while_another_does(store):
+    unguarded = []
+
+    def note(statement):
+        with suppress(Timeout), FileLock(store.folder / "write.lock", timeout=0):
+            unguarded.append(statement.split()[0])
+
+    store._connection.set_trace_callback(note)
+    store.put("key", 1)
+    stored_slide(store)
+    assert set(unguarded) == {"SELECT"}
 
 
 def test_result_comes_back_as_it_was_stored_and_is_never_replaced(store):

@@ -1,6 +1,7 @@
 """What is known about one objective on one microscope."""
 
 import hashlib
+from operator import not_
 
 from pydantic import Field, PositiveFloat
 
@@ -25,6 +26,11 @@ class Exposure(Part):
     gain: PositiveFloat = 1.0
     colour_gains: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     """Red and blue."""
+    # These two are stored only where they apply, so that a profile keeps its identity.
+    scientific: bool = Field(default=False, exclude_if=not_)
+    """Whether a Pi camera had its scientific tuning, whose shading and gamma differ."""
+    usb_controls: dict[str, float] = Field(default={}, exclude_if=not_)
+    """A USB camera's gain and white balance, in its own units."""
 
     @property
     def max_speed_mm_s(self) -> float:

@@ -1,5 +1,6 @@
 """Video files and USB cameras, through OpenCV."""
 
+import math
 import os
 import time
 from pathlib import Path
@@ -15,7 +16,9 @@ from edge_app.messages import _
 EXTENSIONS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"}
 _USB_SIZE = (2048, 1536)  # the driver answers with its nearest mode
 _USB_SETTLING_FRAMES = 30
-_V4L2_MANUAL, _V4L2_AUTOMATIC = 1, 3
+# Each switch of V4L2, with its values for automatic and for manual.
+_V4L2_SWITCHES = {cv2.CAP_PROP_AUTO_EXPOSURE: (3, 1), cv2.CAP_PROP_AUTO_WB: (1, 0)}
+_V4L2_CONTROLS = {"gain": cv2.CAP_PROP_GAIN, "white_balance": cv2.CAP_PROP_WB_TEMPERATURE}
 _V4L2_TICK_S = 1e-4
 _MAX_MISSING = 0.02  # some containers only estimate their number of frames
 
@@ -77,7 +80,7 @@ class VideoFile:
 
 
 class UsbCamera:
-    """White balance settles by itself and is then locked. So is the exposure, unless given."""
+    """Exposure, gain and white balance are set as given. What is not given settles, and is kept."""
 
     def __init__(self, number: int, exposure: Exposure | None) -> None:
         self._number = number
@@ -87,15 +90,12 @@ class UsbCamera:
         self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, _USB_SIZE[0])
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, _USB_SIZE[1])
-        self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_AUTOMATIC)
-        self._capture.set(cv2.CAP_PROP_AUTO_WB, 1)
-        all(self._capture.grab() for _frame in range(_USB_SETTLING_FRAMES))
-        self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL)
-        self._capture.set(cv2.CAP_PROP_AUTO_WB, 0)
-        if exposure:
-            self._capture.set(cv2.CAP_PROP_EXPOSURE, round(exposure.time_s / _V4L2_TICK_S))
-        ticks = self._capture.get(cv2.CAP_PROP_EXPOSURE)  # not positive if the driver cannot tell
-        self.exposure = Exposure(time_s=ticks * _V4L2_TICK_S) if ticks > 0 else None
+        try:
+            self._settle()
+            self.exposure = self._lock(exposure)
+        except CameraError:
+            self.close()
+            raise
 
     def read(self, timeout_s: float) -> Frame:
         """OpenCV's own timeout of ten seconds applies."""
@@ -112,3 +112,41 @@ class UsbCamera:
 
     def close(self) -> None:
         self._capture.release()
+
+    def _settle(self) -> None:
+        """A camera that lacks a switch is taken as it is. The guided test shows if it drifts."""
+        switches = [key for key, (on, _off) in _V4L2_SWITCHES.items() if self._capture.set(key, on)]
+        all(self._capture.grab() for _frame in range(_USB_SETTLING_FRAMES))
+        for key in switches:
+            self._require(key, _V4L2_SWITCHES[key][1])
+
+    def _lock(self, wanted: Exposure | None) -> Exposure | None:
+        controls = dict(wanted.usb_controls) if wanted else {}
+        for name, key in _V4L2_CONTROLS.items():
+            if name in controls:
+                self._require(key, controls[name])
+            elif (value := self._pinned(key)) is not None:
+                controls[name] = value
+        ticks = self._pinned(cv2.CAP_PROP_EXPOSURE)
+        if ticks and wanted:
+            self._require(cv2.CAP_PROP_EXPOSURE, ticks := round(wanted.time_s / _V4L2_TICK_S))
+        return Exposure(time_s=ticks * _V4L2_TICK_S, usb_controls=controls) if ticks else None
+
+    def _pinned(self, key: int) -> float | None:
+        """Many cameras do not report what they settled on, so what they report is set as well."""
+        value = self._capture.get(key)
+        return value if value >= 0 and self._holds(key, value) else None
+
+    def _holds(self, key: int, value: float) -> bool:
+        is_set = self._capture.set(key, value)
+        return is_set and math.isclose(self._capture.get(key), value, rel_tol=0.05)
+
+    def _require(self, key: int, value: float) -> None:
+        if not self._holds(key, value):
+            raise CameraError(
+                _(
+                    "USB camera number %(number)s does not hold its exposure and colours: "
+                    "take the empty view again, or use another camera",
+                    number=self._number,
+                )
+            )

@@ -21,6 +21,12 @@ def test_width_of_the_lines_does_not_matter(line_um):
     assert measure_scale(micrometer(0.3, 20, line_um=line_um)) == pytest.approx(0.3, rel=0.02)
 
 
+@pytest.mark.parametrize("turns", [0, 1])
+def test_real_micrometer_gives_the_scale_that_its_microscope_states(data, turns):
+    rgb = np.rot90(cv2.imread(str(data / "micrometer/10x.jpg"))[..., ::-1], turns).copy()
+    assert measure_scale(rgb) == pytest.approx(0.733, rel=0.02)
+
+
 def test_bright_lines_on_a_dark_ground_are_measured():
     assert measure_scale(255 - micrometer(0.62, 71)) == pytest.approx(0.62, rel=0.02)
 

@@ -1,68 +1,39 @@
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
-from calibration.profile import Exposure
+from calibration.profile import Exposure, Profile
 from edge_app.capture.live import LiveSource
 from edge_app.capture.opening import open_source
 from edge_app.capture.picamera import PiCamera
 from edge_app.capture.source import CameraError, CameraHungError, Frame, Origin
+from edge_app.capture.video import UsbCamera
 from edge_app.errors import InputError
+from tests.cameras import TUNING_FILE, USB, Picamera2, UsbCapture, picamera2
 
-LOCKED = Exposure(time_s=0.0005, gain=2, colour_gains=(2.5, 1.5))
-
-
-class Picamera2:
-    """What is documented of picamera2, in front of orange glass."""
-
-    def __init__(self):
-        self.camera_properties = {"PixelArraySize": (128, 96), "Model": "imx477"}
-        self.state = {"ExposureTime": 3000, "AnalogueGain": 1.0, "ColourGains": (2.0, 1.8)}
-        self.coming, self.calls = [], []
-        self.plugged, self.obeys, self.cropped = True, True, False
-
-    def create_video_configuration(self, **configuration):
-        return configuration
-
-    def configure(self, configuration):
-        self.configuration = configuration
-
-    def camera_configuration(self):
-        return self.configuration | ({"sensor": {"output_size": (40, 30)}} if self.cropped else {})
-
-    def set_controls(self, controls):
-        self.coming = [{}] * 7 + [controls] * self.obeys
-
-    @contextmanager
-    def captured_request(self, wait):
-        assert wait > 0
-        if not self.plugged:
-            raise TimeoutError
-        self.state |= self.coming.pop(0) if self.coming else {}
-        light = self.state["ExposureTime"] * self.state["AnalogueGain"] / 1500
-        rgb = (255 * light ** (1 / 2.2) * np.array([1, 0.7, 0.4])).clip(0, 255).astype(np.uint8)
-        order = {"BGR888": 1, "RGB888": -1}[self.configuration["main"]["format"]]
-        yield SimpleNamespace(
-            make_array=lambda stream: np.tile(rgb[::order], (48, 64, 1)),
-            get_metadata=lambda: self.state | {"SensorTimestamp": time.monotonic_ns()},
-        )
-
-    def __getattr__(self, name):
-        assert name in ("start", "cancel_all_and_flush", "close")
-        return lambda: self.calls.append(name)
+LOCKED = Exposure(time_s=0.0005, gain=2, colour_gains=(2.5, 1.5), scientific=True)
+STOCK = LOCKED.model_copy(update={"scientific": False})
 
 
 @pytest.fixture
 def pi(monkeypatch):
-    camera = Picamera2()
-    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda: camera))
-    return camera
+    board = picamera2()
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=board))
+    monkeypatch.setenv(TUNING_FILE, "")  # so that it is gone after the test
+    return board
+
+
+def usb_camera(monkeypatch, exposure=None, **capture):
+    capture = UsbCapture(**capture)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda number: capture)
+    return UsbCamera(0, exposure), capture
 
 
 def eventually(source, wanted):
@@ -85,8 +56,53 @@ def test_pi_camera_gives_red_first(pi):
 
 def test_pi_camera_is_pinned_to_the_binned_full_field_and_locked(pi):
     assert PiCamera(LOCKED).read(1).exposure == LOCKED
-    assert pi.configuration["sensor"] == {"output_size": (64, 48), "bit_depth": 12}
-    assert (pi.state["AeEnable"], pi.state["AwbEnable"]) == (False, False)
+    assert pi.opened.configuration["sensor"] == {"output_size": (2028, 1520), "bit_depth": 12}
+    assert (pi.opened.state["AeEnable"], pi.opened.state["AwbEnable"]) == (False, False)
+
+
+def test_global_shutter_camera_is_taken_at_its_only_size(pi):
+    pi.model = "imx296"
+    PiCamera(None)
+    assert pi.opened.configuration["main"]["size"] == (1456, 1088)
+
+
+@pytest.mark.parametrize(
+    ("model", "exposure", "scientific"),
+    [("imx477", None, True), ("imx477", STOCK, False), ("imx219", None, False)],
+)
+def test_colours_follow_neither_the_scene_nor_the_frame_before(pi, model, exposure, scientific):
+    pi.model = model
+    camera = PiCamera(exposure)
+    assert camera.read(1).exposure.scientific == ("scientific" in pi.opened.tuning) == scientific
+    pi.opened.state["ExposureTime"] /= 2
+    first = camera.read(1).rgb
+    pi.scene = 1
+    assert (camera.read(1).rgb == first).all()
+
+
+def test_calibration_from_before_tunings_were_stored_keeps_its_identity():
+    stored = '{"time_s":0.0005,"gain":2.0,"colour_gains":[2.5,1.5]}'
+    assert STOCK.model_dump_json() == stored and Exposure.model_validate_json(stored) == STOCK
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"attached": False}, "switch the device off"),
+        ({"busy": True}, "busy"),
+        ({"bus": USB}, "usb:0"),
+    ],
+)
+def test_camera_that_cannot_be_had_is_named_and_trying_again_leaks_nothing(pi, fault, cause):
+    (name,), usual = fault, vars(Picamera2)
+    setattr(pi, name, fault[name])
+    open_files = len(list(Path("/proc/self/fd").iterdir()))
+    for _attempt in range(3):
+        with pytest.raises(CameraError, match=cause):
+            PiCamera(LOCKED)
+    assert len(list(Path("/proc/self/fd").iterdir())) <= open_files
+    setattr(pi, name, usual[name])
+    assert PiCamera(LOCKED).read(1)
 
 
 def test_metering_makes_glass_bright_without_clipping_and_the_exposure_short(pi):
@@ -104,7 +120,7 @@ def test_metering_makes_glass_bright_without_clipping_and_the_exposure_short(pi)
     ],
 )
 def test_pi_camera_that_does_not_do_as_asked_is_refused_and_released(pi, fault, cause):
-    vars(pi).update(fault)
+    setattr(pi, *fault.popitem())
     with pytest.raises(CameraError, match=cause):
         PiCamera(LOCKED)
     assert pi.calls[-2:] == ["cancel_all_and_flush", "close"]
@@ -121,26 +137,35 @@ def test_pi_camera_comes_back_after_a_dropped_cable_with_the_same_exposure(pi):
         before = eventually(source, Frame).exposure
         pi.plugged = False
         assert "cable" in str(eventually(source, CameraError))
-        pi.state, pi.plugged = Picamera2().state | {"ColourGains": (1.0, 1.0)}, True
+        pi.plugged = True
         assert eventually(source, Frame).exposure == before
 
 
 def test_usb_camera_gives_red_first_at_the_calibrated_exposure(monkeypatch):
-    properties = {}
-    capture = SimpleNamespace(
-        isOpened=lambda: True,
-        set=properties.__setitem__,
-        get=properties.get,
-        grab=lambda: True,
-        read=lambda: (True, np.full((4, 4, 3), (1, 2, 3), np.uint8)),
-        release=lambda: None,
-    )
+    capture = UsbCapture()
     monkeypatch.setattr(cv2, "VideoCapture", lambda number: capture)
     with closing(open_source("usb:0", LOCKED)) as source:
         frame = eventually(source, Frame)
     assert frame.rgb[0, 0].tolist() == [3, 2, 1]
     assert frame.exposure.time_s == pytest.approx(LOCKED.time_s)
-    assert (properties[cv2.CAP_PROP_AUTO_EXPOSURE], properties[cv2.CAP_PROP_AUTO_WB]) == (1, 0)
+    assert (capture.get(cv2.CAP_PROP_AUTO_EXPOSURE), capture.get(cv2.CAP_PROP_AUTO_WB)) == (1, 0)
+
+
+def test_usb_camera_starts_with_the_gain_and_colours_of_its_calibration(monkeypatch):
+    camera, calibrated = usb_camera(monkeypatch, settles_at=3200)
+    stored = Profile.from_bytes(Profile(um_per_px=0.6, exposure=camera.exposure).to_bytes())
+    _, restarted = usb_camera(monkeypatch, stored.exposure, settles_at=6000)
+    assert restarted.values == calibrated.values
+
+
+@pytest.mark.parametrize("control", [cv2.CAP_PROP_AUTO_WB, cv2.CAP_PROP_EXPOSURE])
+def test_usb_camera_that_ignores_a_setting_is_refused_and_one_that_lacks_it_is_not(
+    monkeypatch, control
+):
+    with pytest.raises(CameraError, match="does not hold"):
+        usb_camera(monkeypatch, LOCKED, ignores=[control])
+    assert cv2.VideoCapture(0).released
+    assert usb_camera(monkeypatch, LOCKED, lacks=[control])[0].read(1)
 
 
 class Hanging:

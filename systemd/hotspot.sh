@@ -13,6 +13,7 @@ update() {
 
 wifi=$(/usr/local/bin/papscreen card --wifi)
 [[ $wifi =~ ^([a-z0-9-]+)\ ([a-z0-9]+)$ ]]
+# pmf=1 turns protected frames off, and WPA3 with them. With either, phones fail to join a Pi.
 mkdir -p /etc/NetworkManager/system-connections /boot/firmware
 update /etc/NetworkManager/system-connections/papscreen.nmconnection "[connection]
 id=papscreen
@@ -29,6 +30,7 @@ key-mgmt=wpa-psk
 proto=rsn
 pairwise=ccmp
 group=ccmp
+pmf=1
 psk=${BASH_REMATCH[2]}
 
 [ipv4]

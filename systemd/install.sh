@@ -86,6 +86,8 @@ install_units() {
     install -m 644 "$here"/*.service /etc/systemd/system/
     install -m 644 "$here/90-papscreen.rules" /etc/udev/rules.d/
     install -m 644 "$here/50-papscreen.polkit.rules" /etc/polkit-1/rules.d/
+    install -D -m 644 "$here/timesyncd.conf" \
+        /etc/systemd/system/systemd-timesyncd.service.d/papscreen.conf
     systemctl daemon-reload
     systemctl enable --quiet papscreen-hotspot.service papscreen.service
 }

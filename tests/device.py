@@ -121,6 +121,6 @@ class Device:
         stick = self.settings.sticks / name
         stick.mkdir(parents=True, exist_ok=True)
         if enrol:
-            self.loop.enrol_stick()
+            self.sticks.enrol()
         self.sticks.poll()
         return stick / "papscreen"

@@ -45,6 +45,7 @@ class StickState(StrEnum):
     FULL = "full"
     READ_ONLY = "read-only"
     FAILED = "failed"
+    WRONG_FORMAT = "wrong format"
 
 
 class Why(StrEnum):
@@ -89,6 +90,12 @@ class Status:
     stick: StickStatus = StickStatus()
 
 
+class Sticks(Protocol):
+    """Not for the loop's thread: a slow stick would starve the watchdog."""
+
+    def enrol(self) -> None: ...
+
+
 class Operations(Protocol):
     """What an operator can ask for. Each raises `RefusedError` or another `InputError`."""
 
@@ -122,7 +129,7 @@ class Operations(Protocol):
     def scan(self, code: str) -> None:
         """Like `start`; giving a repeated code twice in a row stands for `again`."""
 
-    def enrol_stick(self) -> None: ...
+    def sticks(self) -> Sticks: ...
 
     def visit_stick(self) -> None:
         """There is news for a stick that is still plugged in."""
@@ -157,6 +164,9 @@ class Controls:
             if answer.cancel():
                 raise RefusedError(Why.BUSY) from None
             return answer.result()
+
+    def enrol_stick(self) -> None:
+        self.do(lambda device: device.sticks()).enrol()
 
     def serve(self, operations: Operations, publish: Callable[[], None]) -> None:
         """For the loop: runs what is waiting. Whoever asked sees its effect in `status` at once."""

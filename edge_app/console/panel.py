@@ -12,6 +12,7 @@ from threading import Event
 from gpiozero import Button, DigitalOutputDevice
 
 from edge_app.console.controls import Controls, Operations, State, Status, StickState
+from edge_app.console.header import header_pins
 from edge_app.errors import InputError
 from edge_app.store.slides import SlideRecord
 from edge_app.sweep.progress import Hint
@@ -114,10 +115,15 @@ class Panel:
         pins = self._controls.settings.pins.model_dump(exclude_none=True)
         try:
             with ExitStack() as wired:
+                header = wired.enter_context(header_pins()) if pins else None
                 if "button" in pins:
-                    button = wired.enter_context(Button(pins.pop("button"), bounce_time=0.03))
+                    button = Button(pins.pop("button"), bounce_time=0.03, pin_factory=header)
+                    wired.enter_context(button)
                     button.when_pressed, button.when_released = self.pressed, self.released
-                outputs = {n: wired.enter_context(DigitalOutputDevice(p)) for n, p in pins.items()}
+                outputs = {
+                    name: wired.enter_context(DigitalOutputDevice(pin, pin_factory=header))
+                    for name, pin in pins.items()
+                }
                 while not stop.wait(0.05 if outputs else None):
                     lit = self.lit()
                     for name, output in outputs.items():
@@ -138,17 +144,20 @@ class Panel:
             log.info("the PIN may now be reset from the page")
             self._allow_pin_reset()
         elif held_s >= ENROL_HOLD_S:
-            self.ask(lambda device: device.enrol_stick())
+            self._try(self._controls.enrol_stick)
         else:
-            self.ask(lambda device: device.press())
+            self._ask(lambda device: device.press())
         self._answered_at = self._now()
 
     def scanned(self, code: str) -> None:
-        self.ask(lambda device: device.scan(code))
+        self._ask(lambda device: device.scan(code))
 
-    def ask(self, action: Callable[[Operations], object]) -> None:
+    def _ask(self, action: Callable[[Operations], object]) -> None:
+        self._try(lambda: self._controls.do(action))
+
+    def _try(self, request: Callable[[], object]) -> None:
         try:
-            self._controls.do(action)
+            request()
         except InputError as error:
             log.info("refused: %s", error)
             self._brief = (Signal.REFUSED, self._now() + _REFUSAL_S)

@@ -5,7 +5,6 @@ import logging
 import os
 import select
 import struct
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +35,8 @@ KEYS = {
     for offset, pair in enumerate(zip(*row, strict=True))
 }
 _FORGET_AFTER_S = 15
+# Many scanners send no Enter. Their keys come faster than fingers can type, and then stop.
+_BURST_KEYS, _BURST_GAP_S, _SILENCE_S = 4, 0.06, 0.5
 
 
 class Typing:
@@ -45,6 +46,7 @@ class Typing:
         self._text = ""
         self._shift = False
         self._last_key_s = 0.0
+        self._is_burst = False
 
     def key(self, key: int, action: int, now_s: float) -> str | None:
         """The code, when this key ends one."""
@@ -52,15 +54,24 @@ class Typing:
             self._shift = action != _RELEASED
         if action != _PRESSED or key in _SHIFTS | _LOCKS:
             return None
-        text = self._text if now_s - self._last_key_s < _FORGET_AFTER_S else ""
-        self._last_key_s = now_s
+        gap_s, self._last_key_s = abs(now_s - self._last_key_s), now_s
+        scanned = self.silence() if gap_s >= _SILENCE_S else None
+        text = self._text if gap_s < _FORGET_AFTER_S else ""
+        self._is_burst = not text or (self._is_burst and gap_s <= _BURST_GAP_S)
         if key in _ENDS or key == _ESCAPE:
             self._text = ""
-            return text if text and key != _ESCAPE else None
+            return text if text and key != _ESCAPE else scanned
         # An unknown key spoils the code. Leaving it out could make another woman's code.
         typed = KEYS.get(key, "\0\0")[self._shift]
         self._text = text[:-1] if key == _BACKSPACE else text[-200:] + typed
-        return None
+        return scanned
+
+    def silence(self) -> str | None:
+        """The code, if a scanner has sent one with nothing to end it."""
+        if not self._is_burst or len(self._text) < _BURST_KEYS:
+            return None
+        code, self._text = self._text, ""
+        return code
 
 
 def listen(folder: Path, on_code: Callable[[str], None], stop: Event) -> None:
@@ -71,7 +82,11 @@ def listen(folder: Path, on_code: Callable[[str], None], stop: Event) -> None:
         present = set(_plugged_in(folder))
         keyboards |= {fd: Typing() for path, _ in present - seen if (fd := _open(path)) is not None}
         seen = present
-        for descriptor in select.select(list(keyboards), [], [], 0.5)[0]:
+        ready = select.select(list(keyboards), [], [], _SILENCE_S)[0]
+        if not ready:
+            for code in filter(None, map(Typing.silence, keyboards.values())):
+                on_code(code)
+        for descriptor in ready:
             if not _read(descriptor, keyboards[descriptor], on_code):
                 del keyboards[descriptor]
                 os.close(descriptor)
@@ -104,11 +119,12 @@ def _read(descriptor: int, typing: Typing, on_code: Callable[[str], None]) -> bo
         data = os.read(descriptor, 64 * EVENT.size)
     except OSError:
         return False
-    for _, _, kind, key, action in EVENT.iter_unpack(data):
+    for seconds, microseconds, kind, key, action in EVENT.iter_unpack(data):
+        at_s = seconds + microseconds / 1e6  # the kernel's, as keys may be read long after
         if (kind, key) == (_KEY_EVENT, _F1):
             return False
         if (kind, key) == _OVERRUN:
-            typing.key(_NO_KEY, _PRESSED, time.monotonic())
-        elif kind == _KEY_EVENT and (code := typing.key(key, action, time.monotonic())):
+            kind, key, action = _KEY_EVENT, _NO_KEY, _PRESSED
+        if kind == _KEY_EVENT and (code := typing.key(key, action, at_s)):
             on_code(code)
     return bool(data)

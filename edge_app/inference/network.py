@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ Network: TypeAlias = Callable[[Pixels | Floats], Floats]
 
 # Input values per call. Larger batches push the layers out of the processor's cache.
 _CHUNK_VALUES = 250_000
+_UNANNOUNCED = Lock()  # taken by the process's first network, and never given back
 
 
 class Int8Network:
@@ -54,7 +56,13 @@ class Int8Network:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """LiteRT announces its delegate on standard error, and has no switch for that."""
+    """LiteRT announces its delegate once on standard error, and has no switch for that.
+
+    The stream belongs to every thread, so it is turned aside only that once.
+    """
+    if not _UNANNOUNCED.acquire(blocking=False):
+        yield
+        return
     usual = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:

@@ -146,8 +146,8 @@ class Loop:
     def visit_stick(self) -> None:
         self._sticks.visit_again()
 
-    def enrol_stick(self) -> None:
-        self._sticks.enrol()
+    def sticks(self) -> StickWatch:
+        return self._sticks
 
     def simulator(self) -> Microscope | None:
         return self._optics.simulator

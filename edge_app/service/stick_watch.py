@@ -20,6 +20,7 @@ from edge_app.store.database import Store, StoreError
 log = logging.getLogger(__name__)
 
 MOUNTS = Path("/proc/self/mounts")
+UNUSABLE = Path("/dev/papscreen-unusable")  # where the udev rule links what it cannot mount
 _POLL_S = 0.25
 _FAILURES = {
     errno.ENOSPC: StickState.FULL,
@@ -72,6 +73,8 @@ class StickWatch:
             # A failure outranks a success, and that a partition that was never enrolled.
             self._verdict = max(verdicts, key=_rank, default=StickStatus())
         verdict = self._verdict
+        if not present and any(UNUSABLE.glob("*")):
+            verdict = StickStatus(StickState.WRONG_FORMAT)
         if verdict.state is StickState.SAFE_TO_REMOVE and any(map(_awaits_unmount, present)):
             verdict = replace(verdict, state=StickState.EXPORTING)
         if verdict.state is not self.status.state:

@@ -195,7 +195,7 @@ def test_the_clock_is_set_from_the_phone(clinic, operator, system_calls):
     for unusable in ("", "2026-03-04T12:00", "0001-01-01T00:00+01:00"):
         assert operator.post("/setup/clock", data={"now": unusable}).status_code == 400
     operator.post("/setup/clock", data={"now": "2026-03-04T12:00:00.000+01:00"})
-    assert system_calls[-1] == ("timedatectl", "set-time", "2026-03-04 11:00:00 UTC")
+    assert ("timedatectl", "set-time", "2026-03-04 11:00:00 UTC") in system_calls
     assert clock.is_trusted(clinic.store)
 
 

@@ -19,7 +19,7 @@ ENTER, SHIFT, BACKSPACE, ESCAPE, F5 = 28, 42, 14, 1, 63
 @pytest.fixture
 def device(tmp_path):
     device = Device(tmp_path)
-    device.controls.do = lambda action: [action(device.loop), device.loop.publish()]
+    device.controls.do = lambda action: [action(device.loop), device.loop.publish()][0]
     device.pin_resets = []
     device.panel = Panel(device.controls, lambda: device.pin_resets.append(1), lambda: device.now_s)
     return device
@@ -126,14 +126,26 @@ def test_keys_left_from_long_ago_do_not_join_a_code():
     assert typing.key(ENTER, 1, now_s=201) == "2"
 
 
-def test_scanner_is_found_when_it_is_plugged_in(tmp_path):
+@pytest.mark.parametrize(("gap_s", "codes"), [(0.016, ["A-12", "A-13"]), (0.12, [])])
+def test_scanner_needs_no_enter_but_fingers_do(gap_s, codes):
+    typing, heard, now_s = scanner.Typing(), [], 0
+    for code in ("A-12", "A-13"):
+        now_s += 2
+        for key, action in strokes(code):
+            now_s += gap_s * action
+            heard.append(typing.key(key, action, now_s))
+    assert list(filter(None, [*heard, typing.silence(), typing.silence()])) == codes
+
+
+@pytest.mark.parametrize("ending", [[(ENTER, 1)], []])
+def test_scanner_is_found_when_it_is_plugged_in(tmp_path, ending):
     heard, stop = [], Event()
     listening = Thread(target=scanner.listen, args=(tmp_path, heard.append, stop), daemon=True)
     listening.start()
     os.mkfifo(tmp_path / "unplugged")
     keyboard = os.open(tmp_path / "unplugged", os.O_RDWR)
     (tmp_path / "unplugged").rename(tmp_path / "usb-scanner-event-kbd")
-    for key, action in [*strokes("Ab-1"), (ENTER, 1)]:
+    for key, action in [*strokes("Ab-1"), *ending]:
         os.write(keyboard, scanner.EVENT.pack(0, 0, 1, key, action))
     wait_until(lambda: heard)
     stop.set()

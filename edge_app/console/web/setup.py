@@ -41,7 +41,7 @@ def list_sticks(**refusal: str) -> str:
 @pages.post("/sticks")
 def enrol_stick() -> ResponseReturnValue:
     try:
-        controls().do(lambda device: device.enrol_stick())
+        controls().enrol_stick()
     except InputError as error:
         return list_sticks(**refused(error)), 409
     return redirect("/setup/sticks", 303)

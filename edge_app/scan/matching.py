@@ -10,6 +10,8 @@ from edge_app.tracking.alignment import inside, pair_up, transform
 from edge_app.tracking.landmarks import Landmarks
 
 _MIN_SHARED = 5
+_MIN_SPARSE = 3
+_SPARSE_STEPS = 3  # so few landmarks cannot measure the shear, which parts them by this much
 _MIN_SHARE = 0.25  # of the landmarks in the overlap
 _MAX_DRIFT = 0.15  # of a view's side: a likeness further from where it should be is chance
 _MAX_SHEAR = 0.45
@@ -33,6 +35,22 @@ def shared(first: Landmarks, second: Landmarks, guess: Floats) -> Shared | None:
     return (better is not None and _refined(first, second, better)) or _refined(
         first, second, guess
     )
+
+
+def sparse_shift(sparse: Landmarks, other: Landmarks) -> Floats | None:
+    """From the µm of a nearly bare view to those of the one just before or after it."""
+    if min(len(sparse), len(other)) < _MIN_SPARSE:
+        return None
+    wrong, nearest = cv2.batchDistance(
+        sparse.codes, other.codes, -1, normType=cv2.NORM_HAMMING, K=1
+    )
+    shifts = other.points[nearest[:, 0].astype(np.intp)] - sparse.points
+    tolerance = _SPARSE_STEPS * sparse.step_um
+    has_moved = np.abs(shifts).max(axis=1) > tolerance  # what stays is dust on the camera
+    shifts = shifts[has_moved & (wrong[:, 0] <= _MAX_WRONG_BITS)]
+    agreeing = np.abs(shifts[:, None] - shifts).max(axis=2) <= tolerance
+    best = max(agreeing, key=np.count_nonzero, default=np.zeros(0, np.bool_))
+    return shifts[best].mean(axis=0) if best.sum() >= _MIN_SPARSE else None
 
 
 def _clear_of_edge(landmarks: Landmarks) -> Landmarks:

@@ -9,8 +9,8 @@ import numpy as np
 from calibration.arrays import Floats
 from edge_app.scan.adjustment import Tie, adjust, tie, true_to_scale
 from edge_app.scan.layout import Layout, Side, lay_out
-from edge_app.scan.matching import Shared, shared
-from edge_app.tracking.alignment import transform
+from edge_app.scan.matching import Shared, shared, sparse_shift
+from edge_app.tracking.alignment import transform, translation
 from edge_app.tracking.landmarks import Landmarks
 
 _DIRECTIONS = 6  # a view is tied to its nearest neighbour in each
@@ -46,6 +46,7 @@ class Stitcher:
         self._views: dict[int, _View] = {}
         self._ties: list[Tie] = []
         self._matched: set[int] = set()
+        self._swept: set[int] = set()
         self._members: dict[int, list[int]] = defaultdict(list)
         self._piece: dict[int, int] = {}
         self._centres = np.zeros((256, 2))
@@ -63,9 +64,13 @@ class Stitcher:
         landmarks: Landmarks | None,
         links: Mapping[int, Floats],
         position_um: Floats | tuple[float, float] | None = None,
+        is_swept: bool = False,
     ) -> None:
         """`links` are 2 × 3 matrices from this view's µm to those of earlier fields, at least one
-        for each piece that it joins. A scanner's tile has its corner's `position_um` instead."""
+        for each piece that it joins. A scanner's tile has its corner's `position_um` instead.
+
+        A view that `is_swept` was picked from a stream, and may overlap the next one.
+        """
         view = _View(size_px, np.multiply(size_px, self._um_per_px), np.eye(3))
         self._views[field] = view
         if landmarks is not None:
@@ -75,12 +80,16 @@ class Stitcher:
             self._enter(field, _KNOWN)
             return
         self._enter(field, field)
+        if is_swept and landmarks is not None:
+            self._swept.add(field)
         linked = [other for other in links if self._piece.get(other, _KNOWN) != _KNOWN]
         for other in linked:
             self._link(field, other, links[other])
         self._tie_around(field, np.setdiff1d(self._members[self._piece[field]], [field]), linked)
 
     def layout(self, label_side: Side | None = None) -> Layout:
+        for fields in list(self._members.values()):
+            self._attach_if_sparse(fields)
         count = max(self._views, default=-1) + 1
         start, sizes = np.tile(np.eye(2, 3), (count, 1, 1)), np.zeros((count, 2), np.int32)
         for field, view in self._views.items():
@@ -96,6 +105,21 @@ class Stitcher:
         groups = [fields for fields in shown if fields]
         matched = np.isin(np.arange(count), list(self._matched))
         return lay_out(self._um_per_px, groups, matrices.round(7), sizes, matched, label_side)
+
+    def _attach_if_sparse(self, fields: list[int]) -> None:
+        """Tracking breaks off at the deposit's edge, and leaves a scrap of nearly bare glass.
+
+        Less proof will do for it than for the count, but not until the end: it must never be what
+        joins two other pieces.
+        """
+        if any(f not in self._swept or self._landmarks[f].recognisable for f in fields):
+            return
+        for field, other in ((max(fields), max(fields) + 1), (min(fields), min(fields) - 1)):
+            if other in self._swept and self._landmarks[other].recognisable:
+                shift = sparse_shift(self._landmarks[field], self._landmarks[other])
+                if shift is not None:
+                    self._link(field, other, translation(shift))
+                    return
 
     def _enter(self, field: int, piece: int) -> None:
         if field >= len(self._centres):

@@ -190,7 +190,8 @@ class Slide:
         # The scan has room for one set of known positions. Others are placed by their links.
         space = next(iter(self._origins), view.position.space if view.position else None)
         known = view.position[1:] if view.position and view.position.space == space else None
-        self.stitcher.add(field, (view.width_px, view.height_px), view.landmarks, ways, known)
+        size_px, is_swept = (view.width_px, view.height_px), not (view.photo or view.skipped)
+        self.stitcher.add(field, size_px, view.landmarks, ways, known, is_swept)
         if view.skipped is Skip.UNRECOGNISED:  # it may be another woman's
             self.stitcher.hidden.add(field)
 

@@ -62,6 +62,24 @@ def test_two_pieces_that_join_late_meet_along_their_whole_border(tmp_path):
     assert seam_errors_um(tmp_path, layout, scanning.truths).max() < 1
 
 
+@pytest.mark.parametrize(
+    ("is_swept", "seed", "pieces"), [(True, 0, 1), (True, 1, 2), (False, 0, 2)]
+)
+def test_a_scrap_of_the_deposits_edge_is_joined_to_the_view_after_it(is_swept, seed, pieces):
+    edge, inner = (
+        find_landmarks(rgb, UM_PER_PX)
+        for rgb, _ in (view_at(100, 100), view_at(400, 100, seed=seed))
+    )
+    scrap = edge.only(np.flatnonzero((edge.points[:, 0] > 220) & (edge.points[:, 0] < 360))[:4])
+    stitcher = Stitcher(UM_PER_PX)
+    for field, landmarks in enumerate((scrap, inner)):
+        stitcher.add(field, VIEW_PX, landmarks, {}, is_swept=is_swept)
+    layout = stitcher.layout()
+    assert len(layout.pieces) == pieces
+    if pieces == 1:
+        assert layout.place(0, (400, 200)) == pytest.approx(layout.place(1, (100, 200)), abs=0.002)
+
+
 @pytest.mark.parametrize("sharp_first", [True, False])
 def test_each_place_comes_from_its_sharpest_view(tmp_path, sharp_first):
     sharp, truth = view_at(300, 300)

@@ -13,7 +13,7 @@ MAX_DECIDING = 8
 """No criterion of a slide rule asks for more findings."""
 KEPT = {RowKind.HIGH_GRADE: 48, RowKind.LOW_GRADE: 36, RowKind.BORDERLINE: 24, RowKind.NORMAL: 6}
 
-_FROM_ONE_FIELD = 3  # then every other field has its turn
+_FROM_ONE_FIELD = 3  # in each turn
 _PLAIN = 0.25  # of the thresholds
 
 
@@ -53,7 +53,7 @@ def ranked(
     for kind, key in keys.items():
         among = np.flatnonzero(belongs[kind])
         order = among[np.argsort(-key[among], kind="stable")]
-        order = order[np.argsort(_turns(fields[order]), kind="stable")]
+        order = order[_in_turns(key[order], fields[order])]
         kept = order[(np.arange(len(order)) < KEPT[kind]) | is_top[order]]
         belongs[RowKind.BORDERLINE][kept] = False
         rows[kind] = ids[kept].tolist()
@@ -66,11 +66,15 @@ def _nearness(cells: Floats, screening: Screening) -> Floats:
     return np.asarray(np.maximum(cells["score"] / screening.flag_threshold, high))
 
 
-def _turns(fields: Integers) -> list[int]:
-    """In which round each comes, when a field may give only a few to a round."""
+def _in_turns(keys: Floats, fields: Integers) -> Integers:
+    """Reorders cells that come highest first, so that no crowded field fills a row.
+
+    Each turn that a field takes halves its keys, and a third waits until all have had two. So
+    doubtful cells from everywhere do not bury the plain lesion of one field either.
+    """
     given: Counter[int] = Counter()
-    turns = []
-    for field in fields.tolist():
-        turns.append(given[field] // _FROM_ONE_FIELD)
+    turns = np.zeros(len(fields))
+    for index, field in enumerate(fields.tolist()):
+        turns[index] = given[field] // _FROM_ONE_FIELD
         given[field] += 1
-    return turns
+    return np.lexsort((-keys * 0.5**turns, turns // 2))

@@ -55,6 +55,17 @@ def test_one_crowded_field_cannot_fill_a_row():
     assert {finding.field for finding in high.findings[:6]} == {0, 1, 2, 3}
 
 
+def test_doubtful_cells_from_many_fields_do_not_bury_the_lesion_of_one():
+    doubtful = (0.4, FIXED.high_grade_threshold + 0.02)
+    result = slide_of(
+        [field(0, *[(0.99, 0.99)] * 12), *(field(n, *[doubtful] * 3) for n in range(1, 7))]
+    )
+    high = row_of(result, "high_grade")
+    assert [finding.field == 0 for finding in high.findings[: high.shown]] == [True] * 6 + [
+        False
+    ] * 12
+
+
 def test_a_group_and_a_cluster_are_shown_as_what_decided():
     result = slide_of([plant_group(field(0), 60, 70), plant_cluster(field(1), 60, 70)])
     groups = row_of(result, "groups")

@@ -62,6 +62,12 @@ def next_step(case: Case) -> NextStep | None:
     return _without_recall(case, step, ending) if step else None
 
 
+def is_closed_as_normal(case: Case) -> bool:
+    """She has been told that her result is normal, and nothing more is due."""
+    plan = next_step(case)
+    return bool(plan and plan.step is Step.TELL and plan.informed)
+
+
 def _without_recall(case: Case, step: Step, ending: Event | None) -> NextStep:
     grounds, test, due = case.uuids, case.hpv_test, _after(_last_news(case))
     if test is None or test.value != Hpv.OTHER:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from threading import Event
 
 from edge_app.cases import case
-from edge_app.cases.next_step import next_step
-from edge_app.cases.steps import Step
+from edge_app.cases.next_step import is_closed_as_normal
 from edge_app.console.controls import Controls
 from edge_app.errors import InputError
 from edge_app.scan.building import build_scan, discard_scan
@@ -70,9 +69,7 @@ class ScanKeeper:
         return scans.has_receipt(self._store.slide_folder(slide.uuid))
 
     def _is_closed_as_normal(self, slide: SlideRecord) -> bool:
-        """She has been told that her result is normal, and nothing more is due."""
-        plan = next_step(case.load(self._store, slide.code))
-        return bool(plan and plan.step is Step.TELL and plan.informed)
+        return is_closed_as_normal(case.load(self._store, slide.code))
 
     def _build(self, slide: SlideRecord) -> None:
         folder = self._store.slide_folder(slide.uuid)

@@ -5,7 +5,7 @@ A review does not count as a scan's receipt: only `collect` writes one, once it 
 
 import errno
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from edge_app.atomic import write_whole
+from edge_app.cases import case
+from edge_app.cases.next_step import is_closed_as_normal
 from edge_app.errors import InputError
 from edge_app.messages import _
 from edge_app.stick import layout as stick
@@ -58,7 +60,7 @@ def send(store: Store, root: Path, on_progress: Callable[[int, int], None]) -> l
     reviewed = 0
     for done, slide in enumerate(due):
         source, target = store.slide_folder(slide.uuid), stick.slide_folder(root, slide.uuid)
-        room = partial(_make_room, root, due[done + 1 :])
+        room = partial(_make_room, store, root, due[done + 1 :])
         problem = _send(slide, source, target, room, partial(on_progress, done, len(due)))
         (target / LEFT_OUT).unlink(missing_ok=True)
         if problem and shutil.disk_usage(root).free > _SPARE_BYTES / 2:
@@ -74,7 +76,7 @@ def send(store: Store, root: Path, on_progress: Callable[[int, int], None]) -> l
 
 def make_way(store: Store, root: Path) -> bool:
     """For a result: deletes the least needed scan from a stick. False if none can be spared."""
-    spare = _spare(root, waiting(store))
+    spare = _spare(store, root, waiting(store)) or _of_other_devices(store, root)
     if spare:
         scans.discard(spare[0])
     return bool(spare)
@@ -105,18 +107,38 @@ def _has_more_close_ups(first: Path, second: Path) -> bool:
     return scans.close_ups(first).keys() > scans.close_ups(second).keys()
 
 
-def _spare(root: Path, held: Sequence[SlideRecord]) -> list[Path]:
-    """The slides on a stick whose scan is in the collection too, and then those of `held`."""
+def _spare(store: Store, root: Path, held: Sequence[SlideRecord]) -> list[Path]:
+    """The slides on a stick whose scan has done its work, and then those of `held`."""
     here = [folder for folder in sorted(root.glob("slides/*/")) if scans.holds_any(folder)]
-    collected = [folder for folder in here if _receipt(root, folder.name) == scans.identity(folder)]
+    done = [folder for folder in here if _may_go(store, root, folder)]
     copies = (stick.slide_folder(root, slide.uuid) for slide in reversed(held))
-    return list(dict.fromkeys([*collected, *(folder for folder in copies if folder in here)]))
+    return list(dict.fromkeys([*done, *(folder for folder in copies if folder in here)]))
 
 
-def _make_room(root: Path, later: Sequence[SlideRecord], needed: int) -> bool:
+def _may_go(store: Store, root: Path, copy: Path) -> bool:
+    """By the device's own rule, also when the receipt came with another stick."""
+    if _receipt(root, copy.name) == scans.identity(copy):
+        return True
+    if (slide := slides.find(store, copy.name)) is None:
+        return False
+    own = store.slide_folder(slide.uuid)
+    if scans.receipt_covers(own, copy):
+        return True
+    # While the device still holds it, it is due on the stick, and would only be copied again.
+    return not scans.holds_any(own) and is_closed_as_normal(case.load(store, slide.code))
+
+
+def _of_other_devices(store: Store, root: Path) -> list[Path]:
+    """The lowest risk first. Their devices keep them until they have a receipt."""
+    others = (one for one in stick.read_stick(root) if not slides.find(store, one.uuid))
+    folders = (stick.slide_folder(root, s.uuid) for s in sorted(others, key=lambda s: s.risk or 0))
+    return [folder for folder in folders if scans.holds_any(folder)]
+
+
+def _make_room(store: Store, root: Path, later: Sequence[SlideRecord], needed: int) -> bool:
     """Deletes nothing if even all that can be spared is too little."""
     lacking = needed + _SPARE_BYTES - shutil.disk_usage(root).free
-    spare = _spare(root, later) if lacking > 0 else []
+    spare = _spare(store, root, later) if lacking > 0 else []
     sizes = [sum(_size(folder / part) for part in scans.PARTS) for folder in spare]
     if sum(sizes) < lacking:
         return False
@@ -143,7 +165,7 @@ def _send(
             if not make_room(_size(source / part) - _size(target / part)):
                 raise OSError(errno.ENOSPC, "no room")
             if not _copy(source / part, target / part, tick):
-                files.seal(source / part, files.listed(target / part))  # the rest is still of use
+                _drop_damaged(source / part, files.listed(target / part))
                 problem = _("part of the scan of slide %(code)s is damaged", code=slide.code)
         except OSError as error:
             if error.errno != errno.ENOSPC:
@@ -157,6 +179,13 @@ def _send(
     if scans.is_waiting(source):
         return _("the scan of slide %(code)s is still being stitched", code=slide.code)
     return problem
+
+
+def _drop_damaged(folder: Path, sound: Mapping[str, str]) -> None:
+    """The rest is still of use. What stayed unlisted would be shown and converted unchecked."""
+    for name in files.listed(folder).keys() - sound.keys():
+        (folder / name).unlink(missing_ok=True)
+    files.seal(folder, sound)
 
 
 def _copy(source: Path, target: Path, tick: Callable[[], None] = lambda: None) -> bool:

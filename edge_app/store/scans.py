@@ -46,9 +46,13 @@ def note_receipt(slide_folder: Path) -> None:
 
 
 def has_receipt(slide_folder: Path) -> bool:
+    return receipt_covers(slide_folder, slide_folder) and not is_waiting(slide_folder)
+
+
+def receipt_covers(slide_folder: Path, copy: Path) -> bool:
+    """The receipt outlasts the device's scan, for the copies on other sticks."""
     receipt = slide_folder / _RECEIPT
-    is_current = receipt.is_file() and receipt.read_bytes() == identity(slide_folder).encode()
-    return is_current and not is_waiting(slide_folder)
+    return receipt.is_file() and receipt.read_bytes() == identity(copy).encode()
 
 
 def discard(slide_folder: Path) -> None:
@@ -56,8 +60,7 @@ def discard(slide_folder: Path) -> None:
     for part in (*PARTS, VIEWS):
         (slide_folder / part / files.CHECKSUMS).unlink(missing_ok=True)
         shutil.rmtree(slide_folder / part, ignore_errors=True)
-    for name in (LANDMARKS, _RECEIPT):
-        (slide_folder / name).unlink(missing_ok=True)
+    (slide_folder / LANDMARKS).unlink(missing_ok=True)
 
 
 def close_ups(slide_folder: Path) -> dict[str, dict[str, object]]:

@@ -2,11 +2,14 @@
 
 import errno
 import shutil
+from dataclasses import replace
 from threading import Event
 from types import SimpleNamespace
 
+import cv2
 import pytest
 
+from edge_app.errors import InputError
 from edge_app.scan import recording
 from edge_app.scan.tiles import Scan, has_scan
 from edge_app.service.scan_keeper import ScanKeeper
@@ -56,6 +59,17 @@ def test_a_sweep_that_a_restart_cut_in_two_ends_as_one_whole_scan(tmp_path):
     manifest = Scan(device.store.slide_folder(slide.uuid)).manifest
     assert (len(manifest.pieces), manifest.lost_views) == (1, 0)
     assert manifest.width > 640 + 0.9 * 29 * 640 * 2.5 / 30
+
+
+def test_what_the_camera_shows_after_the_finish_reaches_the_page_and_no_count(tmp_path):
+    device, frames = Device(tmp_path), sweep_frames()
+    device.loop.start("K-1")
+    device.show(frames[:6])
+    slide = device.loop.finish()
+    closer = cv2.resize(frames[5].rgb[180:300, 240:400], None, fx=4, fy=4)
+    device.show([*frames[6:12], replace(frames[12], rgb=closer)])
+    assert device.status.frame is closer and device.status.slide is None
+    assert slides.find(device.store, slide.uuid) == slide
 
 
 def test_a_disk_that_fills_in_a_sweep_costs_the_scan_and_not_the_result(tmp_path, monkeypatch):
@@ -110,6 +124,29 @@ def test_a_scan_that_is_not_ready_or_is_damaged_is_named(clinic, small):
     (clinic.store.slide_folder(slide.uuid) / "scan/0/0_0.jpg").write_bytes(b"rot")
     assert "is damaged" in clinic.visit(small.folder)[0]
     assert small.has(slide) and clinic.visit(small.folder) == []
+    with pytest.raises(InputError, match="is missing"):
+        Scan(clinic.store.slide_folder(slide.uuid)).jpeg(0, 0, 0)
+
+
+def test_a_result_displaces_any_scan_on_a_stick_but_the_only_copy(clinic, small, tmp_path):
+    lost, collected, told = (swept_slide(clinic, name) for name in ("lost", "collected", "told"))
+    neighbour = Clinic(tmp_path / "neighbour")
+    theirs = swept_slide(neighbour, "theirs")
+    for device in (clinic, neighbour):
+        device.visit(small.folder)
+    clinic.review(told, "NILM", on_glass=True)
+    clinic.inform(told)
+    scans.note_receipt(clinic.store.slide_folder(collected.uuid))  # from a second stick
+    for slide in (lost, collected, told):
+        scans.discard(clinic.store.slide_folder(slide.uuid))
+
+    def left_after(deletions):
+        for _ in range(deletions):
+            on_sticks.make_way(clinic.store, small.root)
+        return [slide.code for slide in (lost, collected, told, theirs) if small.has(slide)]
+
+    assert left_after(2) == ["lost", "theirs"]
+    assert left_after(2) == ["lost"]
 
 
 def test_for_room_only_scans_with_their_own_receipt_or_a_normal_end_go(clinic, small, tmp_path):

@@ -85,13 +85,16 @@ def seam_errors_um(folder, layout, truths):
     return np.hypot(*np.diff(pairs, axis=1)[:, 0].T) * layout.um_per_px
 
 
+def swept_microscope(seed=0, view_px=VIEW_PX):
+    rgb = SyntheticSlide(seed, 4.0, 420.0, 0.85).crop(2000, 2000, 1700, 900)
+    flaws = Flaws(defocus_um=0)
+    return Microscope(Picture(rgb, UM_PER_PX), view_px, Hand(views_per_s=5), flaws, seed)
+
+
 @cache
 def _swept(seed):
     """The result of a small sweep with many findings, and its folder before the scan is built."""
-    folder = TemporaryDirectory()
-    rgb = SyntheticSlide(seed, 4.0, 420.0, 0.85).crop(2000, 2000, 1700, 900)
-    flaws = Flaws(defocus_um=0)
-    microscope = Microscope(Picture(rgb, UM_PER_PX), VIEW_PX, Hand(views_per_s=5), flaws, seed)
+    folder, microscope = TemporaryDirectory(), swept_microscope(seed)
     options = {"recorder": Recorder(Path(folder.name)), "label_side": Side.LEFT, "replayed": ()}
     sweep = Sweep(SpotScreener(), microscope.profile(), "liquid", **options)
     for frame in frames_of(microscope):

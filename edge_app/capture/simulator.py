@@ -122,6 +122,7 @@ class _Steering:
     zoom: int = 1
     knob_frames: float = 0
     idle_frames: int = 0
+    still_frames: int = 0
 
 
 class Microscope:
@@ -180,7 +181,9 @@ class Microscope:
         With no way to go, the hand makes for the middle of the slide.
         """
         steering = self.take_hold()
-        if steering.zoom == 1 and (steering.goal == steering.position).all():
+        # An arrow comes from an earlier frame, and would lead past the goal if that was moving.
+        if steering.zoom == 1 and steering.still_frames >= (FRAMES_PER_S // 2 if self._live else 2):
+            steering.still_frames = 0
             if way_um is None:
                 steering.goal = np.subtract(self._specimen.size_px, self._view_px) / 2
             elif np.hypot(*way_um) > _ARRIVED_UM:
@@ -237,6 +240,7 @@ class Microscope:
             steering.position + (goal - steering.position) / steps if steps > 1 else goal
         )
         steering.idle_frames += 1
+        steering.still_frames = 0 if steps else steering.still_frames + 1
         if self._live and steering.idle_frames > _PATIENCE_FRAMES:
             self._steering = None
         if zoom == 1:

@@ -3,20 +3,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from flask import request
 from playwright.sync_api import expect
 
-from edge_app.capture.live import LiveSource
-from edge_app.capture.profiles import save_profile
-from edge_app.capture.simulator import Hand, Microscope
-from edge_app.capture.synthetic import SyntheticSlide
+from edge_app.capture.simulator import KNOB_FRAMES
+from edge_app.console.controls import State, Status
+from edge_app.console.web import close_ups
 from edge_app.reports.findings import spots
 from edge_app.settings import load_settings
 from edge_app.stick.exchange import exchange
 from edge_app.store import reviews, scans
 from edge_app.store.database import Store
 from tests.browser.test_reviewer import open_index, press, save
-from tests.device import wait_until
-from tests.scans import swept_result, swept_slide
+from tests.scans import swept_microscope, swept_result, swept_slide
 
 TILE_WIDTH = "document.querySelector('img.leaflet-tile[src$=jpg]')?.naturalWidth"
 
@@ -104,13 +103,16 @@ def test_keys_the_mouse_and_fingers_move_the_devices_scan(clinic, phone):
 
 
 def test_a_blinded_review_shows_the_slide_and_nothing_of_the_model(clinic, window, stick):
-    swept_slide(clinic, "K-1")
+    slide = swept_slide(clinic, "K-1")
+    clinic.review(slide, "HSIL", reviewer="Colleague")
     clinic.visit(stick)
+    assert "blinded.html" not in (stick / "papscreen/index.html").read_text()
     page = window.new_page()
     page.goto((stick / "papscreen/blinded.html").as_uri())
     shows_tiles(page)
     text = page.locator("#page").inner_text().lower()
-    assert not [word for word in ("priority", "grade", "suspicious", "awaiting") if word in text]
+    telling = ("priority", "grade", "suspicious", "awaiting", "colleague", "mm²", " cells ·")
+    assert not [word for word in telling if word in text]
     assert page.evaluate("viewer.rings.findings.length") == 0
     page.keyboard.type("R1\n")
     page.get_by_label("HSIL").check()
@@ -158,25 +160,50 @@ def test_a_report_explores_the_scan_beside_it_and_is_whole_without(clinic, windo
     expect(page.locator("#scan")).to_be_hidden()
 
 
-def test_the_page_leads_back_to_a_finding_and_its_close_up_changes_no_count(clinic, phone):
-    def microscope():
-        slide = SyntheticSlide(diameter_mm=1.2, cells_per_mm2=400, abnormal_share=0.1)
-        return Microscope(slide, (800, 600), Hand(views_per_s=4), live=True)
+class Operator:
+    """Stands in for the loop and the clock. A frame passes whenever the page has looked at one."""
 
-    save_profile(clinic.store.folder, microscope().profile())
-    with clinic.running(lambda *_: LiveSource(microscope)):
-        clinic.controls.do(lambda loop: loop.start("K-1"))
-        wait_until(lambda: (seen := clinic.controls.status.progress) and seen.tally.area_mm2 > 0.9)
-        slide = clinic.controls.do(lambda loop: loop.finish())
-        phone.goto("/")
-        phone.get_by_role("link", name="Take close-ups at 40×").click()
-        phone.locator(".list a").first.click()
-        expect(phone.get_by_text("Now change to the 40× objective")).to_be_visible()
-        wait_until(lambda: phone.request.get(f"{phone.url}/way").json()["state"] == "lost")
-        phone.get_by_role("button", name="Take the focus series").click()
-        expect(phone.get_by_text("Taken", exact=True)).to_be_visible()
-    assert clinic.record(slide) == slide
-    assert len(scans.close_ups(clinic.store.slide_folder(slide.uuid))) == 1
+    def __init__(self, controls, slide):
+        self._controls, self._slide, self._now_s = controls, slide, 0.0
+        self._microscope = swept_microscope(view_px=(1280, 960))
+        self._microscope.take_hold()
+        self._is_taking = False
+        self.sleep(0)
+
+    def monotonic(self):
+        return self._now_s
+
+    def sleep(self, _seconds):
+        self._now_s += close_ups.SERIES_S / KNOB_FRAMES
+        frame = self._microscope.read().rgb
+        self._controls.status = Status(State.READY, frame=frame, finished=self._slide)
+
+    def simulator(self):
+        return self._microscope
+
+    def visit_stick(self):
+        pass
+
+    def do(self, job):
+        self._is_taking |= request.method == "POST"  # then only the series moves the clock
+        if not self._is_taking:
+            self.sleep(0)
+        return job(self)
+
+
+def test_the_page_leads_back_to_a_finding_and_its_close_up_joins_it(clinic, phone, monkeypatch):
+    slide = swept_slide(clinic, "K-1")
+    operator = Operator(clinic.controls, slide)
+    monkeypatch.setattr(clinic.controls, "do", operator.do)
+    monkeypatch.setattr(close_ups, "time", operator)
+    phone.goto("/")
+    phone.get_by_role("link", name="Take close-ups at 40×").click()
+    phone.locator(".list a").first.click()
+    expect(phone.get_by_text("Now change to the 40× objective")).to_be_visible()
+    phone.get_by_role("button", name="Take the focus series").click()
+    expect(phone.get_by_text("Taken", exact=True)).to_be_visible()
+    (taken,) = scans.close_ups(clinic.store.slide_folder(slide.uuid)).values()
+    assert len(taken["planes"]) > 1
     phone.goto("/review/")
     expect(phone.locator("#cells button").first).to_contain_text("40×")
     expect(phone.locator("#large").get_by_alt_text("Close-up")).to_be_visible()

@@ -12,7 +12,7 @@ function badge(tone, text) {
 
 // Colleagues' requests for the glass that are still open.
 function requests(slide) {
-  return slide.reviews.filter((review) => review.stands && review.finding === NEEDS_GLASS && !sameName(review.reviewer, drafts.reviewer));
+  return slide.reviews.filter((review) => !blinded && review.stands && review.finding === NEEDS_GLASS && !sameName(review.reviewer, drafts.reviewer));
 }
 
 const reviewersDiffer = (slide) => new Set(slide.reviews.filter(({ stands }) => stands).map(({ finding }) => finding)).size > 1;

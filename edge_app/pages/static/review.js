@@ -19,12 +19,13 @@ function listItem(slide) {
   if (!blinded) link.append(outcomeBadge(slide));
   if (slide.glass && !draft.on_glass) link.append(badge("info", words.glass));
   if (draft.state) link.append(badge(...words.drafts[draft.state]));
-  for (const name of drafts.names.filter((name) => !sameName(name, drafts.reviewer))) {
+  // Colleagues read mostly what the model flagged, so even their names would tell.
+  for (const name of drafts.names.filter((name) => !blinded && !sameName(name, drafts.reviewer))) {
     const { state } = drafts.of(slide, name);
     if (state && state !== "received") link.append(badge(words.drafts[state][0], `${name}: ${words.drafts[state][1]}`));
   }
   const colleagues = slide.reviews.filter(({ stands, reviewer }) => stands && !sameName(reviewer, drafts.reviewer));
-  if (colleagues.length) link.append(badge("plain", fill(words.reviewedBy, { name: colleagues.map(({ reviewer }) => reviewer).join(", ") })));
+  if (!blinded && colleagues.length) link.append(badge("plain", fill(words.reviewedBy, { name: colleagues.map(({ reviewer }) => reviewer).join(", ") })));
   if (!blinded && slide.reviews.some(({ stands, finding }) => stands && finding === NEEDS_GLASS)) link.append(badge(...words.steps.glass));
   if (!blinded && reviewersDiffer(slide)) link.append(badge("warn", words.differ));
   link.setAttribute("aria-current", slide === gallery.slide);
@@ -80,8 +81,7 @@ function openSlide() {
   $("#facts").textContent = [
     origin(slide),
     words.preparations[slide.preparation],
-    `${decimal(slide.squamous_cells)} ${words.cells}`,
-    `${decimal(slide.area_mm2, 1)} mm²`,
+    ...(blinded ? [] : [`${decimal(slide.squamous_cells)} ${words.cells}`, `${decimal(slide.area_mm2, 1)} mm²`]),
   ].join(" · ");
   $("#woman").replaceChildren(slide.age ? badge("plain", fill(words.age, slide)) : "", slide.hpv ? badge(...words.hpv[slide.hpv]) : "");
   $("#report").href = `${gallery.folder}/report.html`;

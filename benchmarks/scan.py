@@ -29,6 +29,7 @@ from edge_app import Screener
 from edge_app.capture.images import find_images, read_image
 from edge_app.capture.simulator import REFERENCE_VIEW_PX, Hand, Microscope, Picture
 from edge_app.capture.source import Frame, Origin, frames_of
+from edge_app.cli.memory import share_one_heap
 from edge_app.reports.results import STORED, write_results
 from edge_app.scan import building
 from edge_app.scan.building import build_scan
@@ -300,4 +301,5 @@ if __name__ == "__main__":
     steps = {
         step.__name__: step for step in (sweeps, hand, strip, smear, writing, painting, opening)
     }
+    share_one_heap()
     steps[sys.argv[1]](*map(Path, sys.argv[2:]))

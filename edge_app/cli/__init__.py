@@ -8,6 +8,7 @@ from edge_app.cli.convert import convert
 from edge_app.cli.data import backup, export, import_details, restore, sticks
 from edge_app.cli.device import bench, card, configure, doctor, labels, run
 from edge_app.cli.group import Commands
+from edge_app.cli.memory import share_one_heap
 from edge_app.cli.screen import demo, screen
 
 
@@ -15,6 +16,7 @@ from edge_app.cli.screen import demo, screen
 @click.version_option(package_name="papscreen")
 def main() -> None:
     """Screen Pap smears offline. A triage aid for research use, not a diagnosis."""
+    share_one_heap()
 
 
 main.add_command(screen)

@@ -42,7 +42,8 @@ class CellCount:
         numbered["id"] = ids
         numbered["id"][new] = np.arange(self._count, end)
         if end > len(self._rows):
-            self._rows = np.resize(self._rows, 2 * end)
+            known, self._rows = self.rows, np.empty(2 * end, CELL)  # unwritten rows take no memory
+            self._rows[: self._count] = known
         self._rows[self._count : end] = numbered[new]
         self._count = end
 

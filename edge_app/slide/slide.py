@@ -1,5 +1,6 @@
 """A slide as it builds up from views, whether they come from a sweep, from files or from disk."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import cv2
@@ -22,7 +23,7 @@ from edge_app.slide.scale_check import ScaleCheck
 from edge_app.slide.sightings import Sightings
 from edge_app.slide.slide_map import Links, MappedView, Place, SlideMap
 from edge_app.slide.squares import SQUARE_MM2, Square, stretch, without_rim
-from edge_app.slide.unexamined import Gap, open_patches
+from edge_app.slide.unexamined import Gap, forget_made_good, open_patches
 from edge_app.slide.view import Anchor, Kind, Skip, View
 from edge_app.tracking.landmarks import Landmarks
 
@@ -66,7 +67,7 @@ class Slide:
         self._conditions = Conditions()
         self._counts = {kind: CellCount() for kind in Kind}
         self._scale = ScaleCheck(screening)
-        self._gaps: list[Gap] = []
+        self._gaps: deque[Gap] = deque()
         self._strays: list[Gap] = []
         self._origins: dict[str, Anchor] = {}
         self.ground: list[Landmarks] = []
@@ -253,6 +254,7 @@ class Slide:
             elif self.map.read(anchor, view.unjudged.shape)[view.unjudged > 0].min() < Square.BARE:
                 gap = Gap(field, anchor, view.landmarks, view.unjudged, pictures.field())
                 self._gaps.append(gap)
+                forget_made_good(self._gaps, self.map)
         if new and len(view.cells):
             areas_um2 = np.delete(view.cells["area_um2"], list(view.dust))
             self._scale.note(areas_um2, after_break=not (view.photo or view.guess))

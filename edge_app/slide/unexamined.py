@@ -1,5 +1,7 @@
 """Material that was seen and could not be examined, until another view makes it good."""
 
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ MIN_PATCH_SQUARES = 4
 _DENSE = 70  # the darkness of a crowded group, even far out of focus
 _TRACE = 6  # that of one faint nucleus
 _SAME_PATCH_UM = 150.0
+_FEW_GAPS = 32
 
 
 def has_material(darkness: Pixels) -> bool:
@@ -63,7 +66,7 @@ class Patch(NamedTuple):
     darkness: float
 
 
-def open_patches(gaps: list[Gap], slide_map: SlideMap) -> list[Patch]:
+def open_patches(gaps: Iterable[Gap], slide_map: SlideMap) -> list[Patch]:
     """What no analysed view shows, the darkest first. The order of the views plays no part."""
     patches = filter(None, (_left_of(gap, slide_map) for gap in gaps))
     distinct: list[Patch] = []
@@ -75,6 +78,14 @@ def open_patches(gaps: list[Gap], slide_map: SlideMap) -> list[Patch]:
             others.append(here)
             distinct.append(patch)
     return distinct
+
+
+def forget_made_good(gaps: deque[Gap], slide_map: SlideMap) -> None:
+    """For each new gap, checks the two that have waited longest. Each holds a picture, and a hasty
+    sweep makes thousands."""
+    for _ in range(2 if len(gaps) > _FEW_GAPS else 0):
+        if _left_of(gap := gaps.popleft(), slide_map):
+            gaps.append(gap)
 
 
 def _left_of(gap: Gap, slide_map: SlideMap) -> Patch | None:

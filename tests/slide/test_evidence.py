@@ -9,6 +9,7 @@ import pytest
 
 from calibration.profile import Profile
 from edge_app.capture.source import Origin
+from edge_app.slide import unexamined
 from edge_app.slide.cell_count import CELL
 from edge_app.slide.result import Outcome, Preparation, Reason
 from edge_app.slide.slide import Slide
@@ -124,6 +125,15 @@ def test_blurred_material_goes_to_a_person_with_its_picture_until_it_is_retaken(
     assert (result.priority, deciding(result)) == ("low", {"unexamined"})
     again = taken(PLAIN)[::-1]
     assert result_of(first + again).reasons == result_of(again + first).reasons == ()
+
+
+def test_a_blurred_view_gives_up_its_picture_only_once_it_is_retaken(monkeypatch):
+    monkeypatch.setattr(unexamined, "_FEW_GAPS", 0)
+    sweep = new_sweep()
+    for stop, blurred in ((0, [0]), (8, [8]), (8, []), (16, [16])):
+        sweep.feed(photos(PLAIN, [stop], blurred)[0])
+    assert sorted(gap.field for gap in sweep.slide._gaps) == [0, 3]
+    assert deciding(sweep.finish()) == {"unexamined"}
 
 
 def test_material_that_is_too_blurred_to_follow_goes_to_a_person_until_it_is_retaken():

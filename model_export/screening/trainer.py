@@ -1,12 +1,13 @@
 """Trains the screener's five networks on one set of scenes. The large one teaches the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import keras
 import numpy as np
 
+from calibration.arrays import Floats
 from edge_app.field import CLASSES
 from edge_app.vision.patches import standardise
 from edge_app.vision.texture import grey
@@ -44,6 +45,11 @@ class Trainer:
         self._folder = work / ("all" if fold is None else f"fold{fold}")
 
     @cached_property
+    def _pretrained(self) -> Mapping[str, Floats]:
+        """Fetched once, so that a fault of the connection cannot lose a network that has learned."""
+        return load_weights(self.settings.weights)
+
+    @cached_property
     def _material(self) -> Material:
         return Material.of(self.scenes, np.random.default_rng(self.seed))
 
@@ -65,10 +71,8 @@ class Trainer:
             taught = self._material.labelled_by(FloatNetwork(model))
             train_heat(model, taught.for_reader(), _READER, steps - first, seed + 1)
 
-        def build() -> keras.Model:
-            return networks.reader(load_weights(self.settings.weights))
-
-        return self._kept("reader", build, train, self.settings.bfloat16)
+        bfloat16 = self.settings.bfloat16
+        return self._kept("reader", lambda: networks.reader(self._pretrained), train, bfloat16)
 
     def detector(self) -> keras.Model:
         def train(model: keras.Model, steps: int, seed: int) -> None:

@@ -46,7 +46,7 @@ class Trainer:
 
     @cached_property
     def _pretrained(self) -> Mapping[str, Floats]:
-        """Fetched once, so that a fault of the connection cannot lose a network that has learned."""
+        """Fetched once, so that a failed connection cannot lose a network that has learned."""
         return load_weights(self.settings.weights)
 
     @cached_property

@@ -102,15 +102,21 @@ def _swept(seed):
     return sweep.finish(), folder
 
 
+@cache
+def _built(seed):
+    folder, (result, swept) = TemporaryDirectory(), _swept(seed)
+    shutil.copytree(swept.name, folder.name, dirs_exist_ok=True)
+    build_scan(Path(folder.name), result.layout)
+    return folder
+
+
 def swept_result(seed=0):
     return _swept(seed)[0]
 
 
 def swept_slide(clinic, code, seed=0, built=True, **changes):
     """A finished slide on the clinic's device, with its scan."""
-    result, folder = _swept(seed)
+    result, folder = swept_result(seed), _built(seed) if built else _swept(seed)[1]
     slide = clinic.screen(code, **dict(result) | changes)
     shutil.copytree(folder.name, clinic.store.slide_folder(slide.uuid), dirs_exist_ok=True)
-    if built:
-        build_scan(clinic.store.slide_folder(slide.uuid), result.layout)
     return slide

@@ -43,9 +43,9 @@ class PrintedMap:
 
 
 def printed_map(layout: Layout | None) -> PrintedMap | None:
-    """`None` for separate photographs, which have no known place on the glass."""
+    """`None` if most views are separate photographs, which have no known place on the glass."""
     joined = [piece for piece in layout.pieces if piece.views > 1] if layout else []
-    if not layout or not joined:
+    if not (layout and joined) or 2 * sum(piece.views for piece in joined) < len(layout.fields):
         return None
     mm = layout.um_per_px / 1000
     size = np.max(

@@ -13,7 +13,7 @@ from edge_app.reports.results import write_results
 from edge_app.slide import ranking
 from edge_app.slide.cell_count import CELL
 from edge_app.slide.gallery import MAX_SHOWN_CELLS
-from tests.scans import swept_result
+from tests.scans import ground, swept_result
 from tests.slides import photo, screened
 from tests.spots import FIXED, plant, plant_cluster, plant_group
 
@@ -105,6 +105,13 @@ def test_no_cell_is_in_two_rows_and_any_that_could_decide_is_kept(seed, count, f
     assert len(kept) == len(set(kept))
     for name in ("score", "high_score"):
         assert set(np.argsort(-cells[name])[: ranking.MAX_DECIDING]) <= set(kept)
+
+
+def test_two_photos_that_happen_to_overlap_make_no_map_of_the_slide():
+    wide = ground()[:480, :900]
+    pair, others = [wide[:, :640].copy(), wide[:, 260:].copy()], [field(n) for n in range(3)]
+    assert 'id="map"' in report_page(slide_of(pair), "Pair")
+    assert 'id="map"' not in report_page(slide_of([*pair, *others]), "Photos")
 
 
 def test_the_table_and_the_map_give_a_finding_the_same_place(tmp_path):

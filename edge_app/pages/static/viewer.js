@@ -95,7 +95,7 @@ class SlideViewer {
     if (opening !== this.opening || !scan || scan.layout !== layout || !unseen || !unexamined) return false;
     Object.assign(this, { scan, folder });
     this.host.hidden = false;
-    this.part("incomplete").hidden = this.part("lost").hidden = !scan.lost_views;
+    this.part("incomplete").hidden = !scan.lost_views;
     this.part("pieces").hidden = scan.pieces.length < 2;
     for (const label of this.host.querySelectorAll("[data-side]")) label.hidden = label.dataset.side !== label_side;
     const overview = this.part("overview");
@@ -153,7 +153,10 @@ class SlideViewer {
     const options = { tileSize: tile_px, minZoom: -20, minNativeZoom: -last, maxNativeZoom: 0, keepBuffer: 1, updateWhenIdle: false };
     const layer = L.tileLayer("", options);
     layer.getTileUrl = ({ x, y, z }) => this.tileUrl(-z, x, y) ?? L.Util.emptyImageUrl;
-    return layer.on("tileerror", () => (this.part("incomplete").hidden = false));
+    return layer.on("tileerror", ({ tile }) => {
+      tile.classList.add("leaflet-tile-loaded"); // which shows its background
+      this.part("incomplete").hidden = false;
+    });
   }
 
   tileUrl(level, x, y) {

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 UNKNOWN_TYPE = "papscreen cannot screen this type of file; convert it, or move it out of the folder"
@@ -20,7 +21,9 @@ _SIDECARS |= {".ndpa", ".qpdata", ".qpproj"}  # annotations of a scanner's file
 _NO_PICTURES = {"ehthumbs.db", "license", "readme", "result.bin", "sha256sums", "thumbs.db"}
 _NO_PICTURES |= {"dicomdir"}
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-_OF_THE_LABEL = re.compile(r"(.*[\W_])?(label|macro|overview|preview|thumb(nail)?)", re.IGNORECASE)
+_OF_THE_LABEL = re.compile(
+    r"(.*[\W_])?(slide)?(label|macro|overview|preview|thumb(nail)?)[\W_]?(image)?", re.IGNORECASE
+)
 _OWN_SCAN = "scan.json"  # marks the tiles that an earlier run wrote
 
 
@@ -47,7 +50,7 @@ def find_inputs(folder: Path) -> list[Path]:
         parts = {Path(name).stem for name in files if name.lower().endswith(".mrxs")}
         folders[:] = [name for name in folders if name not in parts]
         paths = [path for name in files if may_show_the_slide(path := Path(parent, name))]
-        found += set(paths) - _companions(paths)
+        found += set(paths).difference(*map(_listed_parts, paths))
     return sorted(found, key=lambda path: ([natural(part) for part in path.parts], path))
 
 
@@ -65,17 +68,29 @@ def natural(name: str) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _companions(paths: list[Path]) -> set[Path]:
-    """What a scanner leaves beside its file: pictures of the label, and a VMS file's own parts."""
-    scans = [path for path in paths if path.suffix.lower() in MAKERS]
-    parts = {
-        path.parent / line.partition("=")[2].strip()
-        for path in scans
-        if path.suffix.lower() in (".vms", ".vmu") and path.is_file()
-        for line in path.read_text("utf-8", "replace").splitlines()
-    }
-    labels = (path for path in paths if is_image(path) and _OF_THE_LABEL.fullmatch(path.stem))
-    return parts.union(labels if scans else ())
+def pictures_of_labels(paths: Sequence[Path], scans: Sequence[Path]) -> set[Path]:
+    """Those among `paths` that lie with a scanner's file, and are named after it or its label."""
+    own = {(scan.parent, name) for scan in scans for name in (scan.name, scan.name.split(".")[0])}
+    own |= {(scan.parent, scan.stem) for scan in scans}
+    others = (path for path in set(paths) - set(scans) if scans and is_image(path))
+    return {p for p in others if _OF_THE_LABEL.fullmatch(p.stem) or (p.parent, p.stem) in own}
+
+
+def parts_of(scan: Path) -> list[Path]:
+    """The other files that may hold a scanner file's pixels."""
+    suffix = scan.suffix.lower()
+    if suffix == ".mrxs":
+        return sorted(scan.with_suffix("").glob("*"))
+    if suffix in {*DICOM, ""}:
+        return sorted(p for p in scan.parent.iterdir() if p.suffix == scan.suffix and p.is_file())
+    return sorted(filter(Path.is_file, _listed_parts(scan)))
+
+
+def _listed_parts(path: Path) -> set[Path]:
+    if path.suffix.lower() not in (".vms", ".vmu") or not path.is_file():
+        return set()
+    lines = path.read_text("utf-8", "replace").splitlines()
+    return {path.parent / line.partition("=")[2].strip() for line in lines}
 
 
 def _fail(error: OSError) -> None:

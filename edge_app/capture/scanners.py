@@ -15,9 +15,10 @@ import cv2
 import numpy as np
 import openslide
 
-from calibration.arrays import Pixels
+from calibration.arrays import Mask, Pixels
 from edge_app.capture.colour import in_srgb
-from edge_app.capture.folders import MAKERS
+from edge_app.capture.focus_stack import ground_of, is_same_ground
+from edge_app.capture.folders import DICOM, MAKERS
 from edge_app.capture.images import MAX_PIXELS, decoding
 from edge_app.capture.stated_scale import believed
 from edge_app.capture.tiff import Box, Tiff, TiffPicture, is_tiff
@@ -25,8 +26,12 @@ from edge_app.capture.tiff import Box, Tiff, TiffPicture, is_tiff
 SYNTHETIC = "A synthetic slide."
 """The description of a picture that a program drew."""
 
+ENOUGH_UM = 0.68
+"""Per pixel: the networks work at 0.62."""
+
 _TIFF = {".btf", ".tf8", ".tif", ".tiff"}
 _GLANCE_PX = 512
+_OUTLINE_SHRINK = 20  # enough to tell what was scanned
 _JPEG = 7  # among TIFF's compressions
 _LARGEST_FIELD = 16_000_000  # a tiled picture of more pixels is no camera's
 
@@ -34,7 +39,9 @@ _LARGEST_FIELD = 16_000_000  # a tiled picture of more pixels is no camera's
 class Level(NamedTuple):
     size: tuple[int, int]
     read: Callable[[Box], Pixels]
-    """In sRGB. What the scanner left out as empty is bare glass."""
+    """In sRGB. What the scanner left out has the colour of the glass."""
+    scanned: Callable[[Box], Mask] | None = None
+    """A grid over the box, false where the scanner left something out. `None` if it never does."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Region:
     is_stitched: bool = False
     """It is papscreen's own scan, in which plain grey stands for ground that was never seen."""
     synthetic: bool = False
+    may_be_the_label: bool = False
+    """It is then neither read nor passed over in silence."""
 
 
 def is_scanner_file(path: Path) -> bool:
@@ -70,13 +79,15 @@ def regions(path: Path) -> list[Region]:
         return _by_tifffile(path, _by_openslide(path).um_per_px if maker else None)
 
 
-def series_of(dicom: Path) -> object:
-    """The same for all files of one DICOM slide, of which any opens the whole."""
+def series_of(path: Path) -> object:
+    """The same for all files of a DICOM slide, of which any opens it. `None` for a damaged one."""
+    if path.suffix.lower() not in {*DICOM, ""}:
+        return path
     try:
-        with openslide.OpenSlide(dicom) as slide:
-            return dicom.parent, slide.properties["dicom.SeriesInstanceUID"]
-    except (openslide.OpenSlideError, KeyError):
-        return dicom
+        with openslide.OpenSlide(path) as slide:
+            return path.parent, slide.properties.get("dicom.SeriesInstanceUID", path)
+    except openslide.OpenSlideError:
+        return None
 
 
 def _maker(path: Path) -> str | None:
@@ -103,23 +114,38 @@ def _is_stitched(picture: TiffPicture) -> bool:
 
 
 def _by_tifffile(path: Path, um_per_px: float | None) -> list[Region]:
-    """A small picture of another scale is a label or an overview that the file does not name."""
     tiff = Tiff(path)
     pictures = tiff.pictures()
-    if tiff.is_cut_short():
+    main = max(pictures, key=lambda picture: picture.pixels, default=None)
+    if tiff.is_cut_short() or not (main and all(picture.pixels for picture in pictures)):
         raise ValueError("its end is missing")
-    main = max(pictures, key=lambda picture: picture.pixels)
     return [
         Region(
-            tuple(Level(level.size, level.read) for level in picture.levels),
+            tuple(Level(v.size, v.read, v.scanned if v.has_gaps else None) for v in picture.levels),
             um_per_px or picture.um_per_px,
             _is_stitched(picture),
             picture.ome.get("Description") == SYNTHETIC,
+            may_be_the_label=not _is_region(picture, main),
         )
         for picture in pictures
-        if picture.pixels >= min(main.pixels, _LARGEST_FIELD)
-        or (main.um_per_px and picture.ome and picture.um_per_px == main.um_per_px)
+        if _is_region(picture, main) or not _is_extra(picture, main)
     ]
+
+
+def _is_region(picture: TiffPicture, main: TiffPicture) -> bool:
+    is_alike = main.um_per_px is not None and picture.um_per_px == main.um_per_px
+    is_large = picture.pixels >= min(main.pixels, _LARGEST_FIELD)
+    return is_large or (is_alike and (bool(picture.ome) or len(picture.levels) > 1))
+
+
+def _is_extra(small: TiffPicture, main: TiffPicture) -> bool:
+    """A label or an overview is of another scale, and a thumbnail shows the same ground."""
+    if small.um_per_px != main.um_per_px:
+        return True
+    coarsest = small.levels[-1], main.levels[-1]
+    if math.prod(coarsest[1].size) > MAX_PIXELS:
+        return False
+    return is_same_ground(*(ground_of(level.read((0, 0, *level.size))) for level in coarsest))
 
 
 def _by_openslide(path: Path) -> Region:
@@ -128,25 +154,41 @@ def _by_openslide(path: Path) -> Region:
     def stated(name: str, default: float = 0) -> float:
         return float(slide.properties.get(f"openslide.{name}", default))
 
+    is_resampled = slide.properties.get("dicom.ImageType[3]") == "RESAMPLED"
+    if is_resampled and stated("mpp-x") > ENOUGH_UM:
+        raise ValueError("the file of its finest level is missing")
     corner = stated("bounds-x"), stated("bounds-y")
     size = stated("bounds-width", slide.dimensions[0]), stated("bounds-height", slide.dimensions[1])
     profile = slide.color_profile.tobytes() if slide.color_profile else None
     is_ycbcr = slide.properties["openslide.vendor"] == "dicom" and _is_ycbcr(slide)
 
-    def read(level: int, box: Box) -> Pixels:
+    def read_from(source: int, level: int, box: Box) -> Pixels:
         shrink = slide.level_downsamples[level]
         left, top = (round(start + at * shrink) for start, at in zip(corner, box, strict=False))
-        rgba = np.asarray(slide.read_region((left, top), level, box[2:]))
+        ratio = shrink / slide.level_downsamples[source]
+        width, height = (max(int(side * ratio), 1) for side in box[2:])
+        return np.asarray(slide.read_region((left, top), source, (width, height)))
+
+    def scanned(level: int, box: Box) -> Mask:
+        coarse = max(slide.get_best_level_for_downsample(_OUTLINE_SHRINK), level)
+        return np.asarray(read_from(coarse, level, box)[..., 3] > 0)
+
+    def read(level: int, box: Box) -> Pixels:
+        rgba = read_from(level, level, box)
         rgb, empty = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.extractChannel(rgba, 3) < 255
         if is_ycbcr:
             rgb = cv2.cvtColor(rgb.take((0, 2, 1), axis=2), cv2.COLOR_YCrCb2RGB)
         if empty.any():
-            scanned = rgb[::8, ::8][~empty[::8, ::8]]
-            rgb[empty] = np.percentile(scanned, 97, axis=0) if len(scanned) else 255
+            rest = rgb[::8, ::8][~empty[::8, ::8]]
+            rgb[empty] = np.percentile(rest, 97, axis=0) if len(rest) else 255
         return in_srgb(rgb, profile)
 
     levels = (
-        Level((math.floor(size[0] / shrink), math.floor(size[1] / shrink)), partial(read, level))
+        Level(
+            (math.floor(size[0] / shrink), math.floor(size[1] / shrink)),
+            partial(read, level),
+            partial(scanned, level),
+        )
         for level, shrink in enumerate(slide.level_downsamples)
     )
     usable = tuple(level for level in levels if min(level.size))

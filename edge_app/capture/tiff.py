@@ -17,7 +17,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageOps
 from tifffile import PHOTOMETRIC, TiffFrame, TiffPage, TiffPageSeries
 
-from calibration.arrays import Pixels
+from calibration.arrays import Mask, Pixels
 from edge_app.capture.colour import as_srgb, eight_bits, in_srgb
 from edge_app.capture.focus_stack import ground_of, is_same_ground, sharpest
 from edge_app.capture.stated_scale import UM_PER_INCH, believed
@@ -28,12 +28,15 @@ Plane = tuple[TiffPage | TiffFrame | None, ...]
 """One page in colour, or one for each of red, green and blue. `None` is a page that is missing."""
 
 _MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_NOT_THE_SLIDE = re.compile(r"(label|macro|overview|thumbnail|map)( image)?", re.IGNORECASE)
+_NOT_THE_SLIDE = re.compile(
+    r"(.*[\W_])?(slide)?(label|macro|overview|preview|thumbnail)[ _]?(image)?\W*|map", re.IGNORECASE
+)
 _UM_PER_UNIT = {"nm": 1e-3, "um": 1, "µm": 1, "μm": 1, "\\u00b5m": 1, "micron": 1, "microns": 1}
 _UM_PER_UNIT |= {"mm": 1e3, "cm": 1e4, "m": 1e6, "inch": UM_PER_INCH}
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _OME_COLOURS = {0xFF0000: "red", 0x00FF00: "green", 0x0000FF: "blue"}
 _MAX_SEGMENT_PIXELS = 60_000_000
+_GRID_PX = 16
 _STRIP_CACHE_BYTES = 300_000_000  # a strip spans a whole row of fields
 
 logging.getLogger("tifffile").disabled = True  # damage is reported once, with the file's name
@@ -112,6 +115,23 @@ class Level:
     def size(self) -> tuple[int, int]:
         return self.page.imagewidth, self.page.imagelength
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Scanners leave out the tiles that they take for bare glass."""
+        return self.page.is_tiled and not all(self.page.databytecounts)
+
+    def scanned(self, box: Box) -> Mask:
+        """A grid over the box, false where tiles were left out."""
+        left, top, width, height = box
+        rows = np.arange(top, top + height, _GRID_PX) // self.page.tilelength
+        columns = np.arange(left, left + width, _GRID_PX) // self.page.tilewidth
+        across = -(-self.page.imagewidth // self.page.tilewidth)
+        return np.asarray(self._is_written[rows[:, None] * across + columns])
+
+    @cached_property
+    def _is_written(self) -> Mask:
+        return np.array(self.page.databytecounts) > 0
+
     def whole(self) -> Pixels:
         """Upright, as a photo is."""
         rgb = sharpest(self._picture(plane, _whole_page) for plane in self.planes)
@@ -157,11 +177,13 @@ class Level:
                 missing.append(window)
             else:
                 window[:] = segment[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]]
-        for window in missing:  # scanners leave out the tiles of bare glass
+        for window in missing:
             window[:] = 0
         if missing:
-            glass = np.percentile(pixels[::16, ::16], 99, axis=(0, 1)) if pixels.any() else 255
-            pixels[~pixels.any(axis=2)] = glass
+            rest = pixels[::8, ::8][pixels[::8, ::8].any(axis=2)]
+            glass = np.percentile(rest, 97, axis=0) if len(rest) else np.full(pixels.shape[2], 255)
+            for window in missing:
+                window[:] = glass[: window.shape[2]]
         return pixels
 
     @cached_property

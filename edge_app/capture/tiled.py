@@ -6,18 +6,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from calibration.arrays import Mask, Pixels
+from calibration.arrays import Floats, Mask, Pixels
 from edge_app.capture.images import decoding
-from edge_app.capture.scanners import Level, Region
+from edge_app.capture.scanners import ENOUGH_UM, Level, Region
 from edge_app.capture.source import Frame, Origin, Position
 from edge_app.capture.tiff import Box
+from edge_app.errors import ImageError
 
 FIELD_PX = 1536  # with what its networks hold, a larger field takes over 100 MB for each core
 _OVERLAP_UM = 80.0  # so that every cell is whole in one field
 _DETAILED_PIXELS = 100_000_000  # a smaller region keeps all of its detail
-_ENOUGH_UM = 0.68  # per pixel: the networks work at 0.62
 _SURVEY_UM = 4.2  # a lone nucleus still fills a pixel
-_MIN_STAIN = 0.1  # of the light; a lone nucleus takes half of it, and JPEG's noise a fiftieth
+_MIN_STAIN = 0.05  # of the light; a faded cell takes more, and JPEG's noise a fiftieth
+_PLAIN_STAIN = 0.1
 _MIN_GLASS = 150
 _RIM_UM = 100.0
 _MAX_OPEN_RIM = 0.15  # a round deposit touches the box around it along a tenth of the way
@@ -36,8 +37,8 @@ def reading_of(region: Region, um_per_px: float) -> Reading:
     finest = region.levels[0]
     if math.prod(finest.size) <= _DETAILED_PIXELS:
         return Reading(finest, 0, 1)
-    level, shrink = _coarsest(region, _ENOUGH_UM / um_per_px)
-    halvings = max(math.floor(math.log2(_ENOUGH_UM / um_per_px / shrink)), 0)
+    level, shrink = _coarsest(region, ENOUGH_UM / um_per_px)
+    halvings = max(math.floor(math.log2(ENOUGH_UM / um_per_px / shrink)), 0)
     return Reading(level, halvings, shrink * 2**halvings)
 
 
@@ -70,18 +71,18 @@ class Tiling:
         return Position(self._space, box[0] * self.um_per_px, box[1] * self.um_per_px)
 
     def frame(self, box: Box, name: str) -> Frame:
-        left, top, width, height = (side << self._halvings for side in box)
-        with decoding():
-            rgb = self._level.read((left, top, width, height))
+        rgb = self._read(self._level, box)
         for _ in range(self._halvings):
             rgb = cv2.resize(rgb, None, None, 0.5, 0.5, cv2.INTER_AREA)
+        if self._has_lost_tiles(box, rgb):
+            raise ImageError("part of it is empty where the overview shows material; copy it again")
         return Frame(
             rgb,
             Origin.PHOTO,
             name,
             synthetic=self._region.synthetic,
             position=self.position(box),
-            visible=_photographed(rgb) if self._region.is_stitched else None,
+            visible=_photographed(rgb) if self._region.is_stitched else self.scanned(box),
         )
 
     def is_bare(self, box: Box) -> bool:
@@ -89,20 +90,58 @@ class Tiling:
         if len(self.boxes) == 1:
             return False
         level = self._survey or self._level
-        ratio = np.tile(np.divide(level.size, self.size), 2)
-        left, top, width, height = (np.array(box) * ratio).astype(int).clip((0, 0, 1, 1)).tolist()
-        with decoding():
-            rgb = level.read((left, top, width, height))
+        if self._scanned_on(level, box) is not None:  # the gap may be that level's alone
+            own = self.scanned(box)
+            level = self._level if own is None or own.any() else level
+        rgb = self._read(level, box)
         if self._region.is_stitched:
             return not _photographed(rgb).any()
-        stained = _stained(rgb, self.um_per_px / ratio[0])
-        self._note_rim(box, stained)
-        return not stained.any()
+        darkness = _darkness(rgb, self.um_per_px * self.size[0] / level.size[0])
+        self._note_rim(box, darkness > _PLAIN_STAIN)
+        return bool(darkness.max() <= _MIN_STAIN)
+
+    def scanned(self, box: Box) -> Mask | None:
+        """`None` if all of the field was. What a scanner took for bare glass is not known to be."""
+        return self._scanned_on(self._level, box)
 
     @property
     def is_enclosed(self) -> bool:
         """Whether the region's edge is bare nearly all round, so that it holds a whole deposit."""
         return self._open_rim_px < _MAX_OPEN_RIM * self._rim_px
+
+    def _on(self, level: Level, box: Box) -> Box:
+        if level is self._level:
+            sides = np.array(box) << self._halvings
+        else:
+            sides = (np.array(box) * np.tile(np.divide(level.size, self.size), 2)).astype(int)
+        left, top, width, height = sides.clip((0, 0, 1, 1)).tolist()
+        return left, top, width, height
+
+    def _read(self, level: Level, box: Box) -> Pixels:
+        with decoding():
+            return level.read(self._on(level, box))
+
+    def _scanned_on(self, level: Level, box: Box) -> Mask | None:
+        with decoding():
+            scanned = level.scanned(self._on(level, box)) if level.scanned else None
+        return None if scanned is None or scanned.all() else scanned
+
+    def _has_lost_tiles(self, box: Box, rgb: Pixels) -> bool:
+        """Whether the field is of one plain colour where the coarse level is darker."""
+        if not self._survey or self._region.is_stitched:
+            return False
+        varies = _photographed(rgb[..., 1])
+        plain = cv2.dilate(varies.view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+        if not plain.any():
+            return False
+        rows, columns = plain.shape
+        try:
+            coarse = self._read(self._survey, (*box[:2], columns * _FILL_PX, rows * _FILL_PX))
+        except ImageError:
+            return False
+        expected = cv2.resize(coarse[..., 1], (columns, rows), interpolation=cv2.INTER_AREA)
+        found = rgb[::_FILL_PX, ::_FILL_PX, 1][:rows, :columns]
+        return bool((plain & (expected < (1 - _PLAIN_STAIN) * found)).any())
 
     def _note_rim(self, box: Box, stained: Mask) -> None:
         left, top, width, height = box
@@ -131,11 +170,13 @@ def _spans(length: int, side: int, overlap: int) -> list[tuple[int, int]]:
     return [(at, length - at if at == starts[-1] else side + overlap) for at in starts]
 
 
-def _stained(rgb: Pixels, um_per_px: float) -> Mask:
+def _darkness(rgb: Pixels, um_per_px: float) -> Floats:
+    """The share of the glass's light that is taken, in the colour that loses most."""
     step = max(int(_SURVEY_UM / um_per_px / 2), 1)
     small = cv2.blur(np.ascontiguousarray(rgb[::step, ::step]), (2, 2)) if step > 1 else rgb
     glass = np.percentile(small[::8, ::8], 90, axis=(0, 1)).clip(_MIN_GLASS)
-    return np.asarray(cv2.inRange(small, (1 - _MIN_STAIN) * glass, np.full(3, 255.0)) == 0)
+    red, green, blue = (small[..., n] / np.float32(glass[n]) for n in range(3))
+    return np.asarray(1 - np.minimum(np.minimum(red, green), blue))
 
 
 def _photographed(rgb: Pixels) -> Mask:

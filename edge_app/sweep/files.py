@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_app.capture import scanners, video
-from edge_app.capture.folders import DICOM, UNKNOWN_TYPE, find_inputs, is_image
+from edge_app.capture.folders import UNKNOWN_TYPE, find_inputs, is_image, pictures_of_labels
 from edge_app.capture.framing import framed
 from edge_app.capture.images import pages, printable
 from edge_app.capture.source import Position, frames_of
@@ -25,6 +25,7 @@ from edge_app.sweep.queue import Job
 from edge_app.sweep.read_ahead import read_ahead
 from edge_app.sweep.sweep import Sweep
 
+_LABEL_OR_REGION = "this smaller picture may be the label; export the slide's regions by themselves"
 _BEYOND_UM = 400.0  # more bare glass than it takes to end a deposit
 
 
@@ -67,15 +68,17 @@ def gather(paths: Sequence[Path]) -> list[File]:
         else:
             files.append((path, Path(path.name)))
     uses, asked_for = Counter(name for _, name in set(files)), set(paths)
-    named = (
+    named = [
         File(
             file,
             printable((file if uses[name] > 1 else name).as_posix()),
             _kind(file, file in asked_for),
         )
         for file, name in files
-    )
-    return list(_once_per_series(named))
+    ]
+    scans = [file.path for file in named if file.kind is Kind.SCANNED]
+    labels = pictures_of_labels([file.path for file in named], scans)
+    return list(_once_per_series(file for file in named if file.path not in labels))
 
 
 def gather_one_slide(paths: Sequence[Path]) -> list[File]:
@@ -88,9 +91,10 @@ def gather_one_slide(paths: Sequence[Path]) -> list[File]:
         below = [file.path.relative_to(folder).parts for file in own]
         while below and all(len(parts) > 1 and parts[0] == below[0][0] for parts in below):
             below = [parts[1:] for parts in below]
+        scans = [file for file in own if file.kind is Kind.SCANNED]
         counts = {
             "subfolders": len({parts[0] for parts in below if len(parts) > 1}),
-            "scanner files": sum(file.kind is Kind.SCANNED for file in own),
+            "scanner files": sum(bool(scanners.series_of(file.path)) for file in scans),
         }
         for what, count in counts.items():
             if count > 1:
@@ -109,7 +113,8 @@ def scale_of(files: Sequence[File], given: float | None) -> Scale:
     for file in files:
         if file.kind is Kind.SCANNED:
             with suppress(InputError):  # it is named when its turn comes
-                scanned += (regions := scanners.regions(file.path))
+                regions = [one for one in scanners.regions(file.path) if not one.may_be_the_label]
+                scanned += regions
                 stated += [(file.name, region.um_per_px) for region in regions]
         elif file.kind is Kind.PHOTOS:
             stated += [(file.name, page.um_per_px) for page in pages(file.path) if page.pixels]
@@ -157,6 +162,9 @@ def add_regions(
 ) -> Iterator[float]:
     for number, region in enumerate(regions, 1):
         own = f"{name}#region={number}" if len(regions) > 1 else name
+        if region.may_be_the_label:
+            sweep.leave_out(own, Skip.UNREADABLE, _LABEL_OR_REGION)
+            continue
         tiling = Tiling(region, scale.of_files, own, reduced=scale.of_fields > scale.of_files)
         bare: list[Box] = []
         for box in tiling.boxes:
@@ -183,8 +191,8 @@ def _kind(path: Path, is_asked_for: bool) -> Kind:
 def _once_per_series(files: Iterable[File]) -> Iterator[File]:
     seen = set()
     for file in files:
-        if file.kind is Kind.SCANNED and file.path.suffix.lower() in {*DICOM, ""}:
-            if (series := scanners.series_of(file.path)) in seen:
+        if file.kind is Kind.SCANNED and (series := scanners.series_of(file.path)):
+            if series in seen:
                 continue
             seen.add(series)
         yield file
@@ -221,7 +229,10 @@ def _bare_glass(tiling: Tiling, bare: list[Box]) -> list[tuple[Position, tuple[f
     beyond += [(0, y, width, rim) for y in (-out, height + out - rim)]
     return [
         (tiling.position(box), (box[2] * tiling.um_per_px, box[3] * tiling.um_per_px))
-        for box in (*bare, *(beyond if tiling.is_enclosed else ()))
+        for box in (
+            *(box for box in bare if tiling.scanned(box) is None),
+            *(beyond if tiling.is_enclosed else ()),
+        )
     ]
 
 

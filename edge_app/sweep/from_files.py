@@ -65,7 +65,11 @@ class FileScreening:
 
     def __init__(self, files: Sequence[File], options: Options, folder: Path) -> None:
         self._files, self._scale = files, _scale(files, options)
-        self.total, self._is_typed = len(files), options.um_per_px is not None
+        self.total = len(files)
+        # A camera's program states the scale of whichever objective was last chosen in it.
+        self._is_a_scanners = options.um_per_px is None and all(
+            file.kind is Kind.SCANNED for file in files
+        )
         self.remark = ""
         """What the nuclei say against the scale, once the slide is finished."""
         profile = options.profile or checked_profile(self._scale.of_fields)
@@ -86,7 +90,7 @@ class FileScreening:
         if not any(field.width_px for field in result.fields):
             first = f"{result.fields[0].source}: {result.fields[0].reason}"
             raise InputError(first if len(result.fields) == 1 else f"no file can be used; {first}")
-        is_open = self._is_typed or Reason.WRONG_SCALE in result.reasons
+        is_open = not self._is_a_scanners or Reason.WRONG_SCALE in result.reasons
         given = self._scale.of_files
         suggested = is_open and doubted_scale(given, result, self._files, self._screener)
         if not suggested:

@@ -23,6 +23,7 @@ _NEVER_PICTURED = {
     Reason.UNRECOGNISED,
     Reason.NOT_RETAKEN,
 }
+_NOT_SHOWN_BY_A_SCAN = (Reason.SAME_GLASS, Reason.WRONG_SCALE, Reason.DIM_LAMP)
 
 
 def screen_again(
@@ -49,7 +50,9 @@ def screen_again(
     if scan.manifest.lost_views or _NEVER_PICTURED & set(earlier.reasons):
         sweep.leave_out(NOT_IN_SCAN, Skip.UNREADABLE)
     result = sweep.finish(Reason.INTERRUPTED in earlier.reasons)
-    return result.doubted(Reason.SAME_GLASS) if Reason.SAME_GLASS in earlier.reasons else result
+    for reason in _NOT_SHOWN_BY_A_SCAN:
+        result = result.doubted(reason) if reason in earlier.reasons else result
+    return result
 
 
 def _levels(scan: Scan, piece: Piece) -> tuple[Level, ...]:

@@ -11,6 +11,7 @@ from PIL import Image, ImageCms
 from edge_app.capture.framing import framed
 from edge_app.capture.images import pages, read_image
 from edge_app.capture.synthetic import synthetic_field
+from edge_app.sweep import from_files
 from tests.commands.running import refusal, screened
 from tests.real import cric_fields
 from tests.slides import lit, photo
@@ -103,6 +104,14 @@ def test_scale_that_is_two_fifths_too_large_is_remarked(tmp_path, normal):
     wrong = screened(tmp_path, *normal, "--um-per-px", 0.35)
     assert "The nuclei suggest about 0.2" in wrong["said"]
     assert any(reason.startswith("Wrong scale") for reason in wrong["reasons"])
+
+
+def test_scale_that_a_camera_wrote_into_its_photos_is_doubted_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(from_files, "doubted_scale", lambda given, *_: given / 1.4)
+    Image.fromarray(RGB).save(tmp_path / "a.png", dpi=(25_400 / 0.7,) * 2)
+    result = screened(tmp_path, tmp_path / "a.png")
+    assert "about 0.5 µm per pixel, and not 0.7" in result["said"]
+    assert "wrong_scale" in result["reason_codes"]
 
 
 def test_dark_around_an_eyepieces_field_is_neither_obscured_nor_a_thick_group(tmp_path):

@@ -1,5 +1,8 @@
 """Scanners' files, through `papscreen screen`."""
 
+import itertools
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -7,9 +10,10 @@ import tifffile
 from PIL import Image
 
 from edge_app.capture import scanners, tiled
-from edge_app.capture.folders import find_inputs
+from edge_app.capture.images import pages
 from edge_app.capture.synthetic import synthetic_field
 from edge_app.scan.tiles import Scan
+from edge_app.sweep.files import gather
 from tests.commands.running import refusal, screened
 from tests.real import cric_fields, mosaic
 
@@ -77,10 +81,11 @@ def test_cells_on_the_borders_of_fields_count_once(data, tmp_path, small_fields)
     assert cut["squamous_cells"] == pytest.approx(one["squamous_cells"], rel=0.02)
 
 
-def test_bare_glass_is_skipped_but_not_a_lone_nucleus(tmp_path, small_fields):
+@pytest.mark.parametrize("colour", [(90, 70, 140), (225, 221, 232)], ids=["dark", "faded"])
+def test_bare_glass_is_skipped_but_not_a_lone_nucleus(tmp_path, small_fields, colour):
     rgb = np.full((2048, 2048, 3), 240, np.uint8)
     rgb[:500, :500] = RGB[:500, :500]
-    cv2.circle(rgb, (1800, 1800), 7, (90, 70, 140), cv2.FILLED)
+    cv2.circle(rgb, (1800, 1800), 7, colour, cv2.FILLED)
     result = screened(tmp_path, write_pyramid(tmp_path / "a.ome.tif", rgb))
     sources = [field["source"] for field in result["fields"]]
     assert sources == ["a.ome.tif#x=0&y=0", "a.ome.tif#x=1536&y=1536"]
@@ -114,9 +119,45 @@ def test_label_is_neither_screened_nor_copied(tmp_path, label):
 def test_label_and_parts_beside_a_scanners_file_are_no_photos_of_the_slide(tmp_path):
     for name in ("a_label.JPG", "a(1,0).jpg", "a.opt", "a.ndpa", "unlabel.jpg"):
         (tmp_path / name).touch()
-    assert len(find_inputs(tmp_path)) == 4
+    assert len(gather([tmp_path])) == 4
     (tmp_path / "a.vms").write_text("[VMS]\nImageFile(1,0)=a(1,0).jpg\nOptimisationFile=a.opt\n")
-    assert [path.name for path in find_inputs(tmp_path)] == ["a.vms", "unlabel.jpg"]
+    assert [file.name for file in gather([tmp_path])] == ["a.vms", "unlabel.jpg"]
+
+
+def test_label_beside_a_tiff_is_left_out_also_when_the_shell_lists_it(tmp_path):
+    write_pyramid(tmp_path / "a.ome.tif", RGB)
+    for name in ("a.jpg", "a Label Image.png", "SlidePreview.tif"):
+        Image.fromarray(LABEL).save(tmp_path / name)
+    for paths in ([tmp_path], sorted(tmp_path.iterdir())):
+        assert [file.name for file in gather(paths)] == ["a.ome.tif"]
+
+
+@pytest.mark.parametrize("name", ["a.svs - label image", "a.scn [macro]", "LabelImage"])
+def test_label_is_known_by_the_names_that_converters_give_it(tmp_path, name):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
+        tiff.write(RGB, metadata={"Name": "macrophages"})
+        tiff.write(LABEL, metadata={"Name": name})
+    assert [page.pixels for page in pages(tmp_path / "a.ome.tif")] == [600 * 700]
+
+
+def with_second_picture(path, small, is_pyramid=False, **tags):
+    with tifffile.TiffWriter(path) as tiff:
+        for rgb, has_levels in ((RGB, True), (small, is_pyramid)):
+            tiff.write(rgb, subifds=int(has_levels), metadata=None, **tags, **TILED)
+            if has_levels:
+                tiff.write(rgb[::2, ::2], subfiletype=1, metadata=None, **TILED)
+    return path
+
+
+def test_smaller_region_of_a_file_is_screened_or_named_but_never_passed_over(tmp_path):
+    other, scale = synthetic_field(1)[:400, :400], {"resolution": (2e4, 2e4), "resolutionunit": 3}
+    fields = screened(tmp_path, with_second_picture(tmp_path / "a.tif", other, True, **scale))
+    assert [field["accepted"] for field in fields["fields"]] == [True, True]
+    result = screened(tmp_path, with_second_picture(tmp_path / "b.tif", other), "--um-per-px", 0.5)
+    assert "unreadable" in result["reason_codes"] and "b.tif#region=2" in result["said"]
+    assert Scan(tmp_path / "out").manifest.width < 720
+    thumbnail = cv2.resize(RGB, (260, 223), interpolation=cv2.INTER_AREA)
+    assert len(scanners.regions(with_second_picture(tmp_path / "c.tif", thumbnail))) == 1
 
 
 def test_large_file_is_read_at_the_scale_that_the_networks_need(tmp_path, monkeypatch):
@@ -139,6 +180,55 @@ def test_damaged_tile_is_named_and_the_slide_cannot_be_clear(tmp_path, small_fie
         stream.write(bytes(99))
     result = screened(tmp_path, path, "--um-per-px", 0.5)
     assert "unreadable" in result["reason_codes"] and result["fields"][1]["accepted"]
+
+
+def write_sparse(path, rgb, is_kept):
+    """`is_kept` is asked of each tile, with its level's step and its corner at the finest."""
+    with tifffile.TiffWriter(path) as tiff:
+        for step in (1, 4):
+            level = rgb[::step, ::step]
+            corners = itertools.product(*(range(0, side, 128) for side in level.shape[:2]))
+            tiles = (
+                level[y:, x:][:128, :128] if is_kept(step, x * step, y * step) else None
+                for y, x in corners
+            )
+            form = {"shape": level.shape, "dtype": "u1", "compression": "zlib", "metadata": None}
+            tiff.write(tiles, subfiletype=int(step > 1), **form, **TILED)
+    return path, "--um-per-px", 0.5, "--prep", "liquid"
+
+
+def test_tiles_that_one_level_lacks_are_not_taken_for_glass(tmp_path, small_fields):
+    rgb = np.tile(RGB, (2, 2, 1))[:1024, :1024]
+    coarse = write_sparse(tmp_path / "a.tif", rgb, lambda step, x, y: step == 1 or x + y < 1024)
+    assert [field["accepted"] for field in screened(tmp_path, *coarse)["fields"]] == [True] * 4
+    fine = write_sparse(tmp_path / "b.tif", rgb, lambda step, x, y: step > 1 or min(x, y) < 768)
+    result = screened(tmp_path, *fine)
+    assert "unreadable" in result["reason_codes"] and "b.tif#x=512&y=512" in result["said"]
+
+
+def test_deposit_does_not_end_where_the_scanner_stopped(tmp_path, small_fields):
+    rgb = np.pad(np.tile(RGB, (2, 2, 1))[:1024, :1024], [(512,), (512,), (0,)], constant_values=240)
+    cut = write_sparse(tmp_path / "a.tif", rgb, lambda step, x, y: y < 1024)
+    assert screened(tmp_path, *cut)["deposit_mm2"] == pytest.approx(314, abs=1)
+    whole = write_sparse(tmp_path / "a.tif", rgb, lambda *_: True)
+    assert screened(tmp_path, *whole)["deposit_mm2"] < 200
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6])
+@pytest.mark.parametrize("is_filled_up", [False, True])
+def test_real_file_whose_copying_stopped_is_refused(data, tmp_path, share, is_filled_up):
+    whole = (data / "scanners/CMU-1-Small-Region.svs").read_bytes()
+    part = whole[: int(share * len(whole))]
+    (tmp_path / "a.svs").write_bytes(part.ljust(len(whole) * is_filled_up, b"\0"))
+    assert "copy it again" in refusal(tmp_path, tmp_path / "a.svs")
+
+
+def test_dicom_without_its_finest_level_is_not_screened_on_a_coarser_one(data, tmp_path):
+    (tmp_path / "in").mkdir()
+    shutil.copy(data / "scanners/dicom/level-1-frames-0-9.dcm", tmp_path / "in")
+    assert "finest level is missing" in refusal(tmp_path, tmp_path / "in")
+    (tmp_path / "in/level-9.dcm").write_bytes(b"")
+    assert "finest level is missing" in refusal(tmp_path, tmp_path / "in")
 
 
 @pytest.mark.parametrize("name", ["a.svs", "a.ndpi", "a.mrxs", "a.dcm"])

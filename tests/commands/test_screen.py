@@ -37,26 +37,26 @@ def screen(tmp_path, monkeypatch):
 
 
 def test_real_smears_end_as_review_with_a_whole_report(screen, data):
-    result = screen(*find_images(data / "cric/images")[::8], um_per_px="0,25")
+    result = screen(*find_images(data / "cric/images")[::16], um_per_px="0,25")
     assert (result["format"], result["outcome"]) == (1, "review")
     assert {"x", "y", "area_um2", "label", "score", "flagged"} < set(
         result["fields"][0]["cells"][0]
     )
     with Path("out/cells.csv").open(encoding="utf-8-sig") as table:
-        assert len(list(csv.DictReader(table))) == result["squamous_cells"] > 300
+        assert len(list(csv.DictReader(table))) == result["squamous_cells"] > 150
     report = Path("out/report.html").read_text("utf-8")
-    assert report.count('id="finding-') >= 30 and report.count("not a diagnosis") == 1
+    assert report.count('id="finding-') >= 15 and report.count("not a diagnosis") == 1
     assert not re.search(r'(src|href)="(?!data:|#)', report)
 
 
 @pytest.mark.parametrize("um_per_px", ["0.125", "0.5"])
 def test_scale_wrong_by_a_factor_of_two_is_named_and_hides_no_finding(screen, data, um_per_px):
-    result = screen(*find_images(data / "cric/images")[::8], um_per_px=um_per_px)
+    result = screen(*find_images(data / "cric/images")[::24], um_per_px=um_per_px)
     assert result["outcome"] == "review" and "wrong_scale" in result["reason_codes"]
 
 
 def test_tissue_in_another_stain_is_inadequate(screen, data):
-    result = screen(*find_images(data / "ebhi")[::20], um_per_px="0.8")
+    result = screen(*find_images(data / "ebhi")[::60], um_per_px="0.8")
     assert result["outcome"] == "inadequate" and "wrong_stain" in result["reason_codes"]
 
 

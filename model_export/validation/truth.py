@@ -31,9 +31,10 @@ _SPELLINGS = {
     UNSATISFACTORY: r"unsat|unsatisfactory(forevaluation)?|inadequate?|non?satisfaisant",
 }
 _ASIDES = (
-    r"hpv(effect|changes)?|koilocyt\w+|(with)?(inflammat\w+|reactive\w*|atroph\w+)"
-    r"|candida|trichomonas|bv|(bacterial)?vaginosis|nos"
+    r"(with)?(inflammat(ion|ory|oire)|reactive|atroph(y|ic|ie))((cellular)?changes|smear)?"
+    r"|candida|trichomonas|bv|(bacterial)?vaginosis|nos|(hr)?hpv(pos|positive|neg|negative)"
 )
+_OF_A_LESION = r"hpv(effect|changes)?|koilocyt(es|osis|icchanges|icatypia)"  # itself LSIL
 _GRAVITY = (UNSATISFACTORY, NORMAL, *ABNORMAL)
 
 
@@ -52,14 +53,18 @@ def read_truth(file: Path) -> dict[str, str | None]:
 
 
 def _finding(row: Row) -> str | None:
-    """Of several, as in `HSIL (CIN 3)` or `LSIL + HPV`, the gravest. No word is passed over."""
+    """Of several lesions, as in `LSIL + HSIL (CIN 3)`, the gravest. No word is passed over."""
     if not (text := row.cells.get("finding")):
         return None
     parts = [part for part in re.split(r"[,;()+&]|/(?!\s*(?:3|III))", text) if _squeezed(part)]
     found = [_named(text)] if _named(text) else [_named(part) for part in parts]
     known = list(filter(None, found))
     unknown = (part for part, name in zip(parts, found, strict=False) if not name)
-    if not known or not all(re.fullmatch(_ASIDES, _squeezed(part)) for part in unknown):
+    has_lesion = not set(known).isdisjoint(ABNORMAL)
+    asides = f"{_ASIDES}|{_OF_A_LESION}" if has_lesion else _ASIDES
+    if has_lesion and NORMAL in known:  # `HSIL (negative)` may mean either
+        raise row.error(f"{text!r} is both normal and abnormal; write one finding")
+    if not known or not all(re.fullmatch(asides, _squeezed(part)) for part in unknown):
         raise row.error(
             f"{text!r} is no finding that is known; write one of {', '.join(_SPELLINGS)}"
         )
@@ -72,5 +77,5 @@ def _named(text: str) -> str | None:
 
 
 def _squeezed(text: str) -> str:
-    """A question mark stays, so that a finding in doubt is not taken for a firm one."""
-    return re.sub(r"[^\w?]|_", "", unaccented(text))
+    """The marks of a doubt or a bound stay, so that `>NILM` is not taken for a firm finding."""
+    return re.sub(r"[^\w?<>≤≥±~≈]|_", "", unaccented(text))

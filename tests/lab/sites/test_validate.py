@@ -175,7 +175,7 @@ def test_bundle_under_which_a_high_grade_scan_falls_is_found_out(collection):
 @pytest.mark.parametrize(
     ("finding", "spellings"),
     [
-        ("NILM", ["nilm", "Normal", "NL", "négatif", "NILM, candida", "WNL"]),
+        ("NILM", ["nilm", "Normal", "NL", "négatif", "NILM, candida", "WNL", "NILM, HPV pos"]),
         ("ASC-US", ["ASCUS", "asc us", "ASC–US", "borderline"]),
         ("LSIL", ["LGSIL", "CIN 1", "CIN-I", "LSIL/HPV", "mild dyskaryosis", "LIEBG"]),
         ("ASC-H", ["ASCH", "LSIL, cannot exclude HSIL"]),
@@ -191,7 +191,12 @@ def test_findings_are_read_as_laboratories_spell_them(tmp_path, finding, spellin
 
 
 @pytest.mark.parametrize(
-    "text", ["no HSIL", "HSIL?", "positive", "2", "LSIL, maybe worse", "CIN 1/2"]
+    "text",
+    [
+        *("no HSIL", "HSIL?", "positive", "2", "LSIL, maybe worse", "CIN 1/2", ">NILM"),
+        *("NILM, reactive changes cannot exclude HSIL", "Negative; inflammation with ASCUS"),
+        *("Normal, koilocytosis", "benign (HPV changes)", "HPV (negative)", "HSIL (negative)"),
+    ],
 )
 def test_finding_that_could_be_misread_is_refused_with_its_line(tmp_path, text):
     (tmp_path / "t.csv").write_text(f'slide,finding\na,NILM\nb,"{text}"\n')

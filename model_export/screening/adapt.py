@@ -22,7 +22,6 @@ from edge_app.screener.scoring import ABNORMAL, screening_of
 from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import turn
 from model_export.datasets import Dataset, Sample
-from model_export.datasets.folds import grouped_folds
 from model_export.datasets.patches import read_patches
 from model_export.datasets.provenance import provenance, was_trained_on
 from model_export.errors import ExportError
@@ -40,6 +39,7 @@ from model_export.sites.site_folds import FOLDS, SITE, Weights, digest, fold_fil
 _FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
 _ENOUGH_ROWS = 2000  # fewer cells are also shown turned and mirrored
+_MIN_SLIDES = 8  # which leaves three for the innermost of three nested splits
 _FOLDS = 4
 _INNER_FOLDS = 3
 
@@ -114,6 +114,19 @@ def _check_enough(fresh: Sequence[Sample]) -> None:
                 f"too few new {kind} cells to adapt on: {rows.sum()} from {slides} "
                 f"slides, where {_MIN_CELLS} from {_FOLDS} are needed"
             )
+    if (slides := len({cell.group for cell in fresh})) < _MIN_SLIDES:
+        raise InputError(
+            f"too few new slides to adapt on: {slides}, where {_MIN_SLIDES} are needed"
+        )
+
+
+def _dealt(abnormal: Mask, groups: Integers, count: int, seed: int) -> Integers:
+    """Each cell's fold. Slides are dealt out by their share of abnormal cells, and not by their
+    size, so that every fit keeps slides of both kinds however few there are."""
+    slide = np.unique(groups, return_inverse=True)[1]
+    shares = np.bincount(slide, abnormal) / np.bincount(slide)
+    order = np.lexsort((np.random.default_rng(seed).random(len(shares)), shares))
+    return np.asarray(np.argsort(order)[slide] % count)
 
 
 def _with_site(
@@ -124,9 +137,9 @@ def _with_site(
     Which cells get the second reading stays, since a slide's allowance of them is bounded.
     """
     ways = int(np.clip(round(effort * min(8, _ENOUGH_ROWS / len(cells))), 1, 8))
-    names = [cell.group for cell in cells]
+    names = [glass.get(cell.group, cell.group) for cell in cells]
     values, kinds = _readings(base.open(), cells, ways), is_abnormal(class_indices(cells))
-    folds = grouped_folds(kinds, np.array(names), _FOLDS, seed)
+    folds = _dealt(kinds, np.array(names), _FOLDS, seed)
     abnormal, groups = np.repeat(kinds, ways), np.repeat(names, ways)
 
     def fitted(rows: Mask) -> Stage:
@@ -142,7 +155,7 @@ def _with_site(
     (reading,) = screening_of(base.manifest).second_reading
     manifest = _reading(base.manifest, reading.threshold, reading.steps + stage.steps)
     fold_of = dict(zip(names, folds.tolist(), strict=True))
-    fold_of |= {name: fold_of[group] for group, name in glass.items() if group in fold_of}
+    fold_of |= {group: fold_of[name] for group, name in glass.items() if name in fold_of}
     training = {FOLDS: {digest(name): fold for name, fold in fold_of.items()}}
     files = {**base.files, **{name: pack_arrays(own) for name, own in arrays.items()}}
     return Weights(manifest.model_copy(update={"training": training}), files)
@@ -156,14 +169,21 @@ def _site_stage(
     def opinion(rows: Mask) -> Stage:
         learned = {name: values[name][rows] for name in _FEATURES if name in values}
         labels, scores = abnormal[rows].astype(int), f"{SITE}_scores"
+        try:
+            fusion = fit_fusion({}, learned, labels, groups[rows], 2, output=scores, seed=seed)
+        except ValueError as error:  # AdaBoost's, when its first SVM is no better than chance
+            raise ExportError(
+                "a fit on some slides does not tell the cells of the others apart, so nothing was "
+                "written; have cells of both kinds labelled on more slides"
+            ) from error
         return (
-            fit_fusion({}, learned, labels, groups[rows], 2, output=scores, seed=seed)
+            fusion
             + step("log_odds", scores, output=f"{SITE}_own", marked=np.array([0, 1]))
             + step("log_odds", "scores", output=f"{SITE}_usual", marked=ABNORMAL)
             + step("join", f"{SITE}_usual", f"{SITE}_own", output=f"{SITE}_both")
         )
 
-    folds, both = grouped_folds(abnormal, groups, _INNER_FOLDS, seed), np.zeros((len(groups), 2))
+    folds, both = _dealt(abnormal, groups, _INNER_FOLDS, seed), np.zeros((len(groups), 2))
     for fold in range(_INNER_FOLDS):
         own = opinion(folds != fold)
         opinions = run_steps(Bundle(manifest, {}, own.arrays), own.steps, values)

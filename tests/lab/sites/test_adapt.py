@@ -25,7 +25,7 @@ def table_of(samples, folder, grades=_GRADES):
 
 @pytest.fixture(scope="module")
 def cells(data):
-    return load(data / "sipakmed").samples[::25]
+    return load(data / "sipakmed").samples[::32]
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +83,31 @@ def test_model_that_ranks_cells_well_but_loses_a_high_grade_slide_is_not_written
     with pytest.raises(ExportError, match="high-grade slides"):
         adapt.adapt("screening", [site], tmp_path / "new", 0, 0.1)
     assert not (tmp_path / "new").exists()
+
+
+def fit_each_fold(sizes, abnormal_counts):
+    random, manifest = np.random.default_rng(0), read_bundle("screening")[0]
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    abnormal = np.concatenate(
+        [np.arange(n) < k for n, k in zip(sizes, abnormal_counts, strict=True)]
+    )
+    scores = random.dirichlet(np.ones(len(manifest.classes)), len(groups)).astype("f4")
+    features = (random.normal(size=(len(groups), 8)) + 3 * abnormal[:, None]).astype("f4")
+    folds = adapt._dealt(abnormal, groups, 4, 2)
+    for rows in (folds != fold for fold in range(4)):
+        values = {"scores": scores[rows], "reader": features[rows]}
+        yield adapt._site_stage(manifest, values, abnormal[rows], groups[rows], 2)
+
+
+def test_fewest_slides_that_are_asked_for_can_be_fitted():
+    assert all(
+        fit.arrays for fit in fit_each_fold([60, 9, 9, 9, 9, 9, 2, 2], [30, 4, 4, 4] + [0] * 4)
+    )
+
+
+def test_cells_that_all_come_from_two_slides_are_refused_in_words():
+    with pytest.raises(ExportError, match="more slides"):
+        list(fit_each_fold([60, 3, 2, 3, 3, 60, 3, 2], [60, 3, 2, 1, 2, 0, 0, 0]))
 
 
 def test_too_few_cells_to_adapt_on_are_refused(lab, cells, tmp_path):

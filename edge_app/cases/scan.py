@@ -14,6 +14,8 @@ from edge_app.table import spelling
 CLEAR = Outcome.NO_SUSPICIOUS_CELLS
 GLASS_ONE_IN = 10
 _SETTLED_BY_PICTURES = {Reason.SUSPICIOUS_CELLS, Reason.THICK_GROUPS}
+ARCHIVE, SUPERSEDED = "Archive", "A later screening replaces this one."
+"""The reviewer in whose name `papscreen-lab validate` files its findings, and one of its notes."""
 _NO_READING = (NEEDS_GLASS, WITHDRAWN)
 GRAVITY = (WITHDRAWN, NORMAL, UNSATISFACTORY, NEEDS_GLASS, *ABNORMAL)
 """Where reviewers differ, the later of these decides."""
@@ -77,6 +79,11 @@ class Scan:
         )
 
     @property
+    def is_superseded(self) -> bool:
+        """An archive's slide was screened anew, as with a corrected scale."""
+        return any(map(supersedes, self.reviews))
+
+    @property
     def is_overturned(self) -> bool:
         """The machine found nothing suspicious, and a reviewer did."""
         return self.slide.outcome == CLEAR and self.finding in ABNORMAL
@@ -112,6 +119,10 @@ def marked_for_glass(slide: SlideRecord) -> bool:
     """Every clear slide until the site is calibrated, then a tenth, drawn by the random UUID."""
     drawn = not slide.site_reviewed_slides or UUID(slide.uuid).int % GLASS_ONE_IN == 0
     return slide.outcome == CLEAR and drawn
+
+
+def supersedes(review: Review) -> bool:
+    return (review.reviewer, review.note) == (ARCHIVE, SUPERSEDED)
 
 
 def _corrects(new: Review, old: Review) -> bool:

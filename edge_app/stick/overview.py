@@ -21,7 +21,7 @@ def overview_files(
     store: Store, root: Path, records: Sequence[SlideRecord], language: str
 ) -> dict[str, bytes]:
     """By relative path. `records` are the slides on the stick."""
-    listed = _listed(store, root, records)
+    listed = [one for one in _listed(store, root, records) if not one[0].is_superseded]
     return {
         **review_page.index_files(listed, language, *read_all(left_by_reviewers(root))),
         REGISTER: register_csv(listed),

@@ -28,7 +28,9 @@ _SITE_LENGTH = 80
 )
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
 @screening_options
-@click.option("--site", help="The laboratory's or clinic's name. Default: that of ARCHIVE.")
+@click.option(
+    "--site", help="The laboratory's or clinic's name. Default: the slides' own, or ARCHIVE's."
+)
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, in place of this computer.")
 def validate(
     archive: Path, truth: Path, out: Path, site: str | None, cluster: str | None, **typed: Any
@@ -57,16 +59,16 @@ def validate(
     if loose:
         first = printable(loose[0].name)
         click.echo(f"Files that are in no slide: {len(loose):,}, such as {first}", err=True)
-    site = " ".join((site or printable(archive.resolve().name)).split())[:_SITE_LENGTH]
+    sites = {entry.glass[0] for entry in entries if entry.glass}
+    usual = sites.pop() if len(sites) == 1 else ""
+    site = " ".join((site or usual or printable(archive.resolve().name)).split())[:_SITE_LENGTH]
     with opened(out, site, options) as ledger:
         lines = _screen(ledger, entries, cluster)
         if not any(line.slide for line in lines):
             raise InputError(
                 f"no slide could be screened; {lines[0].entry.name}: {lines[0].problem}"
             )
-        for line in lines:
-            if line.slide:
-                ledger.file_finding(line.slide, line.entry.finding)
+        ledger.file_findings(lines)
         figures.write_table(out, lines)
         figures.write_figures(out, site, ledger.bundle, lines, ledger.result)
         with tqdm(desc="Reports", unit="slide", disable=None, leave=False) as bar:

@@ -167,6 +167,8 @@ def _references(cases: Sequence[Case], scorer: _Scorer) -> tuple[References, Cou
 
 def _fault(case: Case, scorer: _Scorer) -> str | None:
     """A partial scan is read only if the rule fired, so such scans would flatter the rule."""
+    if case.scan.is_superseded:
+        return "were screened anew by `validate`"
     if not case.summary:
         return "have a damaged result"
     if not scorer.can_score(case) and read_result(case.folder, case.record).layout is None:

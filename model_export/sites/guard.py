@@ -20,7 +20,7 @@ _URGENCY = (None, Priority.LOW, Priority.HIGH)
 
 
 def is_high_grade(case: Case) -> bool:
-    return case.scan.finding in SEVERE and case.summary is not None
+    return case.scan.finding in SEVERE and case.summary is not None and not case.scan.is_superseded
 
 
 def lost_slides(cases: Sequence[Case], old: Weights, new: Weights) -> list[str]:

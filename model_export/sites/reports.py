@@ -16,12 +16,13 @@ def write_reports(collection: Path, cases: Sequence[Case]) -> dict[str, dict[str
     """Returns each site's main figures."""
     reports = {}
     real: list[Line] = []
-    for site, members in by_site(cases).items():
+    for site, every in by_site(cases).items():
         folder = collection / SITES / site_folder(site)
+        members = [case for case in every if not case.scan.is_superseded]
         write_page(folder / AGREEMENT, f"Agreement at {site}", agreement.sections(members))
-        lines = copy_cells(members, folder)
+        lines = copy_cells(every, folder)
         write_labels(folder, lines)
-        real += [] if members[0].record.synthetic else lines
+        real += [] if every[0].record.synthetic else lines
         reports[site] = {
             "slides": len(members),
             "reviewed": sum(bool(case.reviews) for case in members),

@@ -41,12 +41,18 @@ def is_abnormal(label: str) -> bool:
 
 
 def copy_cells(cases: Sequence[Case], folder: Path) -> list[Line]:
-    """Into a folder that can be passed on by itself: it holds no slide code."""
+    """Into a folder that can be passed on by itself: it holds no slide code.
+
+    Labels outlast a later screening of their slide, unless that corrected its scale.
+    """
+    scales = {c.glass: c.summary.um_per_px for c in cases if c.summary and not c.scan.is_superseded}
     groups: dict[tuple[str, str], str] = {}
     lines: list[Line] = []
     for case in cases:
         group = groups.setdefault(case.glass, case.record.uuid)
         if not (case.reviews and (summary := case.summary)):
+            continue
+        if case.scan.is_superseded and scales.get(case.glass) != summary.um_per_px:
             continue
         pictures = _Pictures(case, summary.um_per_px)
         found = [(str(n), label, partial(pictures.cell, n)) for n, label in _labelled(case).items()]

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from edge_app.capture.folders import is_users_folder, may_show_the_slide, natural
 from edge_app.capture.images import printable
+from edge_app.cases.scan import supersedes
 from edge_app.errors import InputError
+from edge_app.reports.review_file import read_all
 from edge_app.stick.layout import ROOT, read_stick, slide_folder
+from edge_app.stick.reviews import left_by_devices
 from edge_app.store.slides import RESULT, read_record
 from edge_app.sweep.files import Kind, gather
 from edge_app.table import spelling
@@ -26,6 +29,8 @@ class Entry:
     finding: str | None = None
     is_listed: bool = False
     other_names: tuple[str, ...] = ()
+    glass: tuple[str, str] | None = None
+    """The site and code under which a stored slide was screened before."""
 
     @property
     def is_stored(self) -> bool:
@@ -115,14 +120,19 @@ def _below(archive: Path, folder: Path, wanted: set[str], out: Path) -> list[Ent
 def _stored(folder: Path) -> Iterator[Entry]:
     """Of a stick, a collection or a device's data folder: the widest scan of each glass slide."""
     if record := read_record(folder):
-        yield Entry(record.code, folder, other_names=(record.uuid,))
+        yield Entry(
+            record.code, folder, other_names=(record.uuid,), glass=(record.site, record.code)
+        )
     for root in (folder, folder / ROOT):
-        records = sorted(read_stick(root), key=lambda record: record.area_mm2)
+        old = {review.slide for review in read_all(left_by_devices(root))[0] if supersedes(review)}
+        current = (record for record in read_stick(root) if record.uuid not in old)
+        records = sorted(current, key=lambda record: record.area_mm2)
         widest = {(spelling(r.site), spelling(r.code)): r for r in records}
         is_one_site = len({site for site, _ in widest}) == 1
         for _, record in sorted(widest.items()):
             names = (record.code, f"{record.site}/{record.code}", record.uuid)
-            yield Entry(names[not is_one_site], slide_folder(root, record.uuid), other_names=names)
+            path, glass = slide_folder(root, record.uuid), (record.site, record.code)
+            yield Entry(names[not is_one_site], path, other_names=names, glass=glass)
 
 
 def _entry(archive: Path, path: Path) -> Entry:

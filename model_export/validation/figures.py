@@ -85,10 +85,14 @@ def headline(lines: Sequence[Line]) -> dict[str, object]:
     judged, screened = Judged.of(lines), [line.slide for line in lines if line.slide]
     sent, normal = judged.ending(Outcome.REVIEW), judged.having([NORMAL])
     figures: dict[str, object] = {"slides screened": f"{len(screened):,} of {len(lines):,}"}
+    if lost := sum(line.entry.finding in ABNORMAL and not line.slide for line in lines):
+        figures["abnormal, not screened"] = f"{lost:,}, which enter no figure"
     for name, findings in LESIONS.items():
         figures[f"{name} sent to review"] = _counted(sent[judged.having(findings)])
         figures[f"{name} AUC of risk"] = _auc(judged.having(findings), judged.risks)
     return figures | {
+        "ASC-US+ called clear": _counted(judged.ending(CLEAR)[judged.having(ABNORMAL)]),
+        "NILM called clear": _counted(judged.ending(CLEAR)[normal]),
         "NILM sent to review": _counted(sent[normal]),
         "NILM, high priority": _counted(judged.urgent[normal]),
         "inadequate": _counted(np.array([s.outcome == Outcome.INADEQUATE for s in screened])),
@@ -97,8 +101,8 @@ def headline(lines: Sequence[Line]) -> dict[str, object]:
 
 def caution(bundle: Bundle, lines: Sequence[Line]) -> str:
     folds = folds_of(bundle.manifest)
-    slides = (line.slide for line in lines if line.slide)
-    seen = sum(digest(glass_name(slide.site, slide.code)) in folds for slide in slides)
+    names = (((s.site, s.code), line.entry.glass) for line in lines if (s := line.slide))
+    seen = sum(any(one and digest(glass_name(*one)) in folds for one in both) for both in names)
     said = f"The bundle was adapted on {seen:,} of these slides, so the figures flatter it."
     return said if seen else ""
 
@@ -148,6 +152,7 @@ def write_figures(
 def _two_by_two(lesion: str, test: str, judged: Judged, positive: Mask) -> Section:
     ill = judged.having(LESIONS[lesion])
     inadequate = judged.ending(Outcome.INADEQUATE)
+    is_right = (positive == ill) & ~inadequate
     table: dict[str, dict[str, object]] = {
         name: {lesion: int((rows & ill).sum()), "the others": int((rows & ~ill).sum())}
         for name, rows in ((test, positive), ("not", ~positive))
@@ -158,8 +163,13 @@ def _two_by_two(lesion: str, test: str, judged: Judged, positive: Mask) -> Secti
         lesion: _share(positive[ill]),
         "the others": _share(~positive[~ill]),
     }
+    if (inadequate & ~ill).any():
+        table["… with inadequate slides as wrong"] = {
+            lesion: _share(is_right[ill]),
+            "the others": _share(is_right[~ill]),
+        }
     note = (
-        f"Inadequate slides count as not sent, though they were not called clear: "
+        "Inadequate slides stand under “not”, though they were not called clear: "
         f"{(inadequate & ill).sum()} with {lesion}, and {(inadequate & ~ill).sum()} others."
     )
     return Section(f"{lesion}: {test}", note if inadequate.any() else "", table)
@@ -167,14 +177,13 @@ def _two_by_two(lesion: str, test: str, judged: Judged, positive: Mask) -> Secti
 
 def _outcomes(lines: Sequence[Line]) -> dict[str, dict[str, object]]:
     counts: Counter[tuple[str | None, str | None]] = Counter(
-        (line.entry.finding, line.slide.priority or line.slide.outcome)
+        (line.entry.finding, (line.slide.priority or line.slide.outcome) if line.slide else None)
         for line in lines
-        if line.slide
     )
     columns = {"review, high": Priority.HIGH, "review, low": Priority.LOW, "clear": CLEAR}
     return {
         finding: {name: counts[finding, end] for name, end in columns.items()}
-        | {"inadequate": counts[finding, Outcome.INADEQUATE]}
+        | {"inadequate": counts[finding, Outcome.INADEQUATE], "not screened": counts[finding, None]}
         for finding in FINDINGS
         if any(found == finding for found, _ in counts)
     }
@@ -191,9 +200,9 @@ def _work_saved(judged: Judged) -> Section:
         | {f"{kind} missed": _counted(rows[judged.having(f)]) for kind, f in LESIONS.items()}
         for name, rows in unread.items()
     }
-    order, saved = np.argsort(risks), np.arange(len(risks) + 1) / max(len(risks), 1)
-    curves = {
-        name: (saved, np.r_[0, np.cumsum(ill[order])] / ill.sum())
+    saved = np.arange(len(risks) + 1) / max(len(risks), 1)
+    curves = {  # of slides with the same risk, the lesions are taken to be missed first
+        name: (saved, np.r_[0, np.cumsum(ill[np.lexsort((~ill, risks))])] / ill.sum())
         for name, found in LESIONS.items()
         if (ill := judged.having(found)).any()
     }

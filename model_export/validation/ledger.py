@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edge_app.capture.folders import find_inputs
+from edge_app.capture.folders import find_inputs, parts_of
 from edge_app.cases import actions
-from edge_app.cases.scan import Scan
+from edge_app.cases.scan import ARCHIVE, SUPERSEDED, Scan
 from edge_app.errors import InputError
 from edge_app.inference.bundle import open_bundle
 from edge_app.scan.tiles import SCAN, SEAL, has_scan
@@ -25,11 +25,10 @@ from edge_app.store.database import Store
 from edge_app.store.reviews import WITHDRAWN, Review
 from edge_app.store.slides import RESULT, SlideRecord
 from edge_app.sweep.from_files import Options
+from edge_app.table import spelling
 from model_export.validation.archive import Entry
+from model_export.validation.figures import Line
 from model_export.validation.workers import Task
-
-REVIEWER = "Archive"
-"""In whose name the table's findings are filed."""
 
 _STATE, _WORK = ".state", "work"
 
@@ -59,7 +58,8 @@ class Ledger:
 
     def find(self, task: Task) -> SlideRecord | None:
         uuid = self._store.get(f"archive.{task.folder.name}")
-        return slides.find(self._store, uuid) if uuid else None
+        slide = slides.find(self._store, uuid) if uuid else None
+        return slide if slide and not self._scan(slide).is_superseded else None
 
     def keep(self, task: Task) -> SlideRecord:
         """Takes in what a worker left in the task's folder."""
@@ -79,22 +79,41 @@ class Ledger:
             (task.folder / SCAN).rename(target / SCAN)
         with self._store.transaction():
             self._store.put(f"archive.{task.folder.name}", slide.uuid)
+            self._store.put(f"source.{slide.uuid}", task.entry.path and task.entry.path.as_uri())
             slide = slides.finish(self._store, slide.uuid, result)
         shutil.rmtree(task.folder)
         return slide
 
-    def file_finding(self, slide: SlideRecord, finding: str | None) -> None:
+    def file_findings(self, lines: Sequence[Line]) -> None:
+        """Also for earlier screenings of these slides, which then count no more."""
+        present = [line for line in lines if line.entry.path]
+        by_code = {spelling(line.entry.name): line for line in present}
+        by_source = {path.as_uri(): line for line in present if (path := line.entry.path)}
+        for slide in slides.finished(self._store):
+            source = self._store.get(f"source.{slide.uuid}")
+            if line := by_code.get(spelling(slide.code)) or by_source.get(source):
+                is_current = line.slide is not None and line.slide.uuid == slide.uuid
+                self._file(self._scan(slide), line.entry.finding, is_current)
+
+    def _scan(self, slide: SlideRecord) -> Scan:
+        return Scan(slide, tuple(reviews.of_slide(self._store, slide.uuid)))
+
+    def _file(self, scan: Scan, finding: str | None, is_current: bool) -> None:
         """As a reading of the glass. It replaces what an earlier table said."""
-        scan = Scan(slide, tuple(reviews.of_slide(self._store, slide.uuid)))
-        said = {r.name: r.finding for r in scan.standing if r.reviewer == REVIEWER}
-        if list(said.values()) != ([finding] if finding else []):
+        slide, said = (
+            scan.slide,
+            {r.name: r.finding for r in scan.standing if r.reviewer == ARCHIVE},
+        )
+        is_marked = is_current or scan.is_superseded
+        if list(said.values()) != ([finding] if finding else []) or not is_marked:
             review = Review(
                 slide=slide.uuid,
                 result_sha256=str(slide.result_sha256),
-                reviewer=REVIEWER,
+                reviewer=ARCHIVE,
                 reviewed_at=clock.now(),
                 finding=finding or WITHDRAWN,
                 on_glass=True,
+                note="" if is_current else SUPERSEDED,
                 id=f"r{files.sha256(f'{slide.uuid} {len(scan.reviews)}'.encode())[:15]}",
                 replaces=said,
             )
@@ -124,4 +143,5 @@ def opened(out: Path, site: str, options: Options) -> Iterator[Ledger]:
 def _inputs(entry: Entry, path: Path) -> list[Path]:
     if entry.is_stored:
         return [file for file in (path / RESULT, path / SCAN / SEAL) if file.exists()]
-    return [file for file in find_inputs(path) if file.exists()] if path.is_dir() else [path]
+    found = find_inputs(path) if path.is_dir() else [path]
+    return sorted(filter(Path.exists, {*found, *(part for one in found for part in parts_of(one))}))

@@ -114,7 +114,10 @@ def _result(task: Task) -> tuple[SlideResult, str]:
         screening = FileScreening(files, options, task.folder)
         for _ in screening.steps():
             pass
-        return screening.finish(), screening.remark
+        result = screening.finish()
+        lost = [f"{field.source}: {field.reason}" for field in result.fields if not field.width_px]
+        unread = f"({len(lost):,} not screened, such as {lost[0]}) " if lost else ""
+        return result, unread + screening.remark
     try:
         earlier = SlideResult.from_bytes((entry.path / RESULT).read_bytes())
     except ValueError as error:

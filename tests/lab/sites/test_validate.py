@@ -175,7 +175,12 @@ def test_bundle_under_which_a_high_grade_scan_falls_is_found_out(collection):
 @pytest.mark.parametrize(
     ("finding", "spellings"),
     [
-        ("NILM", ["nilm", "Normal", "NL", "négatif", "NILM, candida", "WNL", "NILM, HPV pos"]),
+        ("NILM", ["nilm", "Normal", "NL", "négatif", "NILM, candida", "WNL", "NILM (HPV+)"]),
+        ("NILM", ["NILM - inflammation", "Negative with reactive changes"]),
+        ("AGC", ["AGC-NOS", "AGC, favor neoplastic"]),
+        ("LSIL", ["LSIL with HPV changes", "Low-grade squamous intraepithelial lesion (LSIL)"]),
+        ("ASC-H", ["Atypical squamous cells, cannot exclude HSIL (ASC-H)"]),
+        ("HSIL", ["HSIL - CIN 3", "CIN II/III", "High-grade dyskaryosis (moderate)"]),
         ("ASC-US", ["ASCUS", "asc us", "ASC–US", "borderline"]),
         ("LSIL", ["LGSIL", "CIN 1", "CIN-I", "LSIL/HPV", "mild dyskaryosis", "LIEBG"]),
         ("ASC-H", ["ASCH", "LSIL, cannot exclude HSIL"]),
@@ -193,7 +198,7 @@ def test_findings_are_read_as_laboratories_spell_them(tmp_path, finding, spellin
 @pytest.mark.parametrize(
     "text",
     [
-        *("no HSIL", "HSIL?", "positive", "2", "LSIL, maybe worse", "CIN 1/2", ">NILM"),
+        *("no HSIL", "HSIL?", "positive", "2", "LSIL, maybe worse", "CIN 1/2", ">NILM", "HSIL (-)"),
         *("NILM, reactive changes cannot exclude HSIL", "Negative; inflammation with ASCUS"),
         *("Normal, koilocytosis", "benign (HPV changes)", "HPV (negative)", "HSIL (negative)"),
     ],

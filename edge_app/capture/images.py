@@ -15,7 +15,7 @@ from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from calibration.arrays import Pixels
-from edge_app.capture.colour import as_srgb, eight_bits, in_srgb
+from edge_app.capture.colour import as_srgb, eight_bits
 from edge_app.capture.folders import find_images as find_images
 from edge_app.capture.framing import framed
 from edge_app.capture.source import Frame, Origin
@@ -52,7 +52,7 @@ class Page:
 
 
 def pages(path: Path) -> list[Page]:
-    """The pictures in a file, from its headers alone. Only a TIFF can hold several.
+    """The pictures in a file, from its headers unless it is a stack. Only a TIFF gives several.
 
     Where the headers are damaged, the list ends with a page that cannot be read.
     """
@@ -108,7 +108,8 @@ def _headers(path: Path) -> Iterator[tuple[int, Callable[[], Pixels], float | No
         pictures: Iterable[TiffPicture] = tiff.single_pages()
         is_whole = False
         with suppress(Exception):  # damage, which is reported after the pages that it left
-            pictures, is_whole = tiff.pictures(), not tiff.is_cut_short()
+            pictures = [field for picture in tiff.pictures() for field in picture.fields()]
+            is_whole = not tiff.is_cut_short()
         yield from ((one.pixels, partial(_read_tiff, one), one.um_per_px) for one in pictures)
         if not (is_whole and pictures):
             raise ValueError("its end is missing")
@@ -116,6 +117,8 @@ def _headers(path: Path) -> Iterator[tuple[int, Callable[[], Pixels], float | No
     with Image.open(path, formats=_FORMATS) as image:
         sizes = (UM_PER_INCH / dots if dots else 0 for dots in image.info.get("dpi", (0, 0)))
         yield image.width * image.height, partial(_read_other, path), believed(*map(float, sizes))
+        if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # MPO's are previews
+            raise ImageError("the file holds further pictures; save each by itself, or as a TIFF")
 
 
 def _read(read: Callable[[], Pixels], pixels: int) -> Pixels:
@@ -138,7 +141,7 @@ def _read_other(path: Path) -> Pixels:
         profile = image.info.get("icc_profile")
         if isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0][3]):
             image.verify()
-            return in_srgb(_read_deep_png(path), profile)
+            return _read_deep_png(path, profile)
         image.load()
         if isinstance(image, JpegImagePlugin.JpegImageFile) and _is_filled_up(path, image):
             raise ValueError("its end is missing")
@@ -159,9 +162,13 @@ def _is_filled_up(path: Path, jpeg: Image.Image) -> bool:
     return bool(last and not first)
 
 
-def _read_deep_png(path: Path) -> Pixels:
+def _read_deep_png(path: Path, profile: bytes | None) -> Pixels:
     """Pillow keeps only the high byte, which loses a camera's 12 bits stored in 16."""
     deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if deep is None:
         raise ValueError("its pixels are damaged")
-    return np.asarray(cv2.cvtColor(eight_bits(deep), cv2.COLOR_BGR2RGB))
+    image = Image.fromarray(cv2.cvtColor(eight_bits(deep), cv2.COLOR_BGR2RGB))
+    with Image.open(path, formats=_FORMATS) as shallow:
+        if "A" in shallow.getbands():
+            image.putalpha(ImageOps.exif_transpose(shallow).getchannel("A"))
+    return as_srgb(image, profile)

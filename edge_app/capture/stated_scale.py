@@ -15,8 +15,8 @@ class OblongPixelsError(InputError):
 
 
 def believed(across_um: float, down_um: float) -> float | None:
-    """A pixel's size, unless it is a default for paper or screens, such as 72 dpi."""
-    if not MIN_UM_PER_PX <= across_um <= _COARSEST:
+    """A pixel's size, unless it is a default: that of paper or screens, or exactly one."""
+    if across_um == 1 or not MIN_UM_PER_PX <= across_um <= _COARSEST:
         return None
     if down_um and abs(down_um / across_um - 1) > SAME_SCALE:
         raise OblongPixelsError(

@@ -7,7 +7,7 @@ import re
 import struct
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -203,6 +203,15 @@ class TiffPicture:
     @property
     def pixels(self) -> int:
         return math.prod(self.levels[0].size)
+
+    def fields(self) -> list["TiffPicture"]:
+        """Itself, unless its planes show different places: ImageJ calls any stack's axis Z."""
+        planes = [replace(self.levels[0], planes=(plane,)) for plane in self.levels[0].planes]
+        if len(planes) == 1 or self.pixels > _MAX_SEGMENT_PIXELS:
+            return [self]
+        grounds = itertools.pairwise(ground_of(plane.whole()) for plane in planes)
+        is_one = all(itertools.starmap(is_same_ground, grounds))
+        return [self] if is_one else [TiffPicture((plane,), self.ome) for plane in planes]
 
     @property
     def um_per_px(self) -> float | None:

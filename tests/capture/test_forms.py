@@ -11,6 +11,7 @@ from PIL import Image, ImageCms
 from edge_app.capture.framing import framed
 from edge_app.capture.images import pages, read_image
 from edge_app.capture.synthetic import synthetic_field
+from edge_app.errors import ImageError
 from edge_app.sweep import from_files
 from tests.commands.running import refusal, screened
 from tests.real import cric_fields
@@ -55,6 +56,33 @@ def test_tiff_of_one_field_is_one_page_with_its_pixels(tmp_path, write):
     write(tmp_path / "a.tif")
     (page,) = pages(tmp_path / "a.tif")
     assert np.array_equal(page.read(), RGB)
+
+
+def test_stack_of_different_fields_is_not_blended_into_one(tmp_path):
+    fields = np.array([RGB, synthetic_field(1), synthetic_field(2)])
+    tifffile.imwrite(tmp_path / "a.tif", fields, imagej=True, metadata={"axes": "ZYXS"})
+    assert np.array_equal([page.read() for page in pages(tmp_path / "a.tif")], fields)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp"])
+def test_further_pictures_of_an_animation_are_named(tmp_path, name):
+    first, second = Image.fromarray(RGB[:64, :64]), Image.fromarray(RGB[-64:, -64:])
+    first.save(tmp_path / name, save_all=True, append_images=[second])
+    with pytest.raises(ImageError, match="further pictures"):
+        read_image(tmp_path / name, 1)
+
+
+def test_transparent_part_of_a_deep_png_is_bare_glass(tmp_path):
+    deep = cv2.cvtColor(RGB[:64, :64], cv2.COLOR_RGB2BGRA).astype("u2") * 257
+    deep[:8] = 0
+    cv2.imwrite(str(tmp_path / "a.png"), deep)
+    rgb = read_image(tmp_path / "a.png")
+    assert rgb[:8].min() == 255 and np.array_equal(rgb[8:], RGB[8:64, :64])
+
+
+def test_placeholder_of_one_micrometre_is_no_scale(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB[:64, :64], ome=True, metadata={"PhysicalSizeX": 1.0})
+    assert pages(tmp_path / "a.tif")[0].um_per_px is None
 
 
 def test_photos_of_one_field_at_several_depths_are_one_field(tmp_path):

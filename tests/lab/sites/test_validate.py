@@ -3,6 +3,7 @@
 import csv
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -107,6 +108,29 @@ def test_cluster_screens_stored_slides_again_to_the_same_cells(lab, validated, t
     before, after = table(folder / "out"), table(tmp_path)
     for name in ("7", "SCANNED", "sweep"):
         assert int(after[name]["cells"]) == pytest.approx(int(before[name]["cells"]), abs=3)
+
+
+def test_two_by_two_table_counts_inadequate_slides_as_not_sent_and_failed_ones_nowhere():
+    def line(finding, outcome):
+        slide = outcome and SimpleNamespace(outcome=outcome, priority=None, risk=0.5)
+        return Line(Entry("", None, finding), slide)
+
+    clear = "no_suspicious_cells"
+    ended = {
+        "HSIL": ["review"] * 3 + ["inadequate", None],
+        "LSIL": ["review", clear],
+        "NILM": ["review", "inadequate", "inadequate", *[clear] * 5, None],
+        "unsatisfactory": ["inadequate"],
+    }
+    lines = [line(finding, outcome) for finding, each in ended.items() for outcome in each]
+    judged = figures.Judged.of(lines)
+    rows = figures._two_by_two("ASC-US+", "sent", judged, judged.ending("review")).table.values()
+    sent, others, shares, strict = ([row["ASC-US+"], row["the others"]] for row in rows)
+    assert (sent, others) == ([4, 1], [2, 7])
+    assert [share.value for share in shares + strict] == [4 / 6, 7 / 8, 4 / 6, 5 / 8]
+    headline = figures.headline(lines)
+    assert headline["abnormal, not screened"].startswith("1,")
+    assert headline["inadequate"].startswith("4 of 15")
 
 
 def test_interval_of_the_auc_covers_the_truth_and_is_wide_for_a_small_faultless_archive():

@@ -109,6 +109,8 @@ install_packages
 install_program
 install_units
 if [[ -n $country ]]; then set_country; fi
+# The hotspot's unit opens the database, which is migrated only once the old release has let go.
+systemctl stop papscreen.service
 systemctl restart papscreen-hotspot.service papscreen.service
 find "$home" -maxdepth 1 -name 'release-*' ! -samefile "$home/current/" -exec rm -rf {} +
 sync

@@ -12,10 +12,13 @@ bootstrap qemu trixie --variant=extract --include=qemu-user
 if [[ ! -d $work/site ]]; then
     python -m pip install --quiet --target "$work/site" --only-binary :all: --python-version 3.11 \
         --platform manylinux2014_aarch64 --platform manylinux_2_27_aarch64 \
-        --platform manylinux_2_28_aarch64 ai-edge-litert opencv-python-headless==4.11.0.86 \
-        numpy==1.24.2 click jinja2 pillow pydantic tqdm
+        --platform manylinux_2_28_aarch64 --platform manylinux_2_26_aarch64 "$checkout" \
+        numpy==1.24.2
     rm -r "$work"/site/numpy*
 fi
+# A Pi 5 has pages of 16 kB, and cannot load a library whose segments are aligned to less.
+find "$work/site" -name '*.so*' -type f -exec readelf -lW {} + |
+    awk '$1 == "LOAD" && $NF ~ /^0x[12]000$/ { bad++ } END { exit bad > 0 }'
 
 libraries=$work/arm64/usr/lib/aarch64-linux-gnu
 screen=(-c 'from edge_app.cli import main; main()' screen "${@:2}" --um-per-px 0.25 --out)

@@ -1,11 +1,13 @@
 # shellcheck shell=bash
 # Debian systems that stand in for Pi OS. Each is built once in $work, and copied for every run.
+# SUITE=trixie takes that release in place of Bookworm; give each a folder of its own.
 # Needs root, and: apt-get install mmdebstrap systemd-container
 set -euo pipefail
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 work=$(realpath "${1:?give a folder to work in, with 6 GB free}")
 mkdir -p "$work"
+suite=${SUITE:-bookworm}
 
 # bootstrap NAME SUITE OPTION...
 bootstrap() {
@@ -32,18 +34,22 @@ online() {
         --setenv=PIP_CERT=/run/authorities.crt --setenv=SYSTEMD_OFFLINE=1 "${@:2}"
 }
 
-# installed: builds $work/device, a Bookworm system with papscreen installed from a kit, offline.
+# make_kit NAME: runs the make-kit.sh of $checkout on a fresh system, and keeps it as $work/NAME.
+make_kit() {
+    bootstrap "$suite" "$suite" --variant=apt --include=systemd-sysv,dbus,python3,ca-certificates
+    [[ -d $work/$1 ]] && return
+    [[ -d $work/builder ]] || cp -a "$work/$suite" "$work/builder"
+    copy_checkout "$work/builder/src"
+    online "$work/builder" bash /src/systemd/make-kit.sh /kit
+    mv "$work/builder/kit" "$work/$1"
+}
+
+# installed: builds $work/device, a system with papscreen installed from a kit, offline.
 installed() {
     [[ -d $work/device ]] && return
-    bootstrap bookworm bookworm --variant=apt --include=systemd-sysv,dbus,python3,ca-certificates
-    if [[ ! -d $work/builder/kit ]]; then
-        rm -rf "$work/builder"
-        cp -a "$work/bookworm" "$work/builder"
-        copy_checkout "$work/builder/src"
-        online "$work/builder" bash /src/systemd/make-kit.sh /kit
-    fi
+    make_kit kit
     rm -rf "$work/device.part"
-    cp -a "$work/bookworm" "$work/device.part"
+    cp -a "$work/$suite" "$work/device.part"
     booted "$work/device.part" 'bash /kit/systemd/install.sh --country KE --site "Hill Clinic"'
     mv "$work/device.part" "$work/device"
 }
@@ -65,7 +71,7 @@ ExecStart=/bin/bash /trial.sh
 StandardOutput=truncate:/trial.log
 UNIT
     systemd-nspawn --quiet -b -D "$1" --register=no --keep-unit --private-network --console=pipe \
-        --bind-ro="$work/builder/kit:/kit" systemd.unit=trial.service >"$1.console" 2>&1
+        --bind-ro="$work/kit:/kit" systemd.unit=trial.service >"$1.console" 2>&1
     tail -n 20 "$1/trial.log"
     [[ -f $1/passed ]]
 }

@@ -1,7 +1,7 @@
 """Messages that are English on the command line, and in the operator's language on a page."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 
 class Message(str):
@@ -28,3 +28,18 @@ _ = Message
 A page shows only the last part of a value that is a `Path`. In place of a `cause` or an exception,
 it shows that one's own message if it was marked too, and otherwise a general one.
 """
+
+
+def to_json(value: object) -> object:
+    """A text that is to be stored, and still be translated afterwards."""
+    if isinstance(value, int | float):
+        return value
+    if not isinstance(text := str(value), Message):
+        return text
+    return {"template": text.template, "values": {k: to_json(v) for k, v in text.values.items()}}
+
+
+def from_json(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    return Message(stored["template"], **{k: from_json(v) for k, v in stored["values"].items()})

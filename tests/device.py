@@ -74,7 +74,14 @@ class Device:
     """Making a second one on the same folder is a restart."""
 
     def __init__(
-        self, folder, load_screener=None, open_camera=None, calibrated=True, first=None, **settings
+        self,
+        folder,
+        load_screener=None,
+        open_camera=None,
+        calibrated=True,
+        first=None,
+        threads=1,
+        **settings,
     ):
         self.now_s = 0.0
         self.store = Store(folder / "data")
@@ -86,7 +93,9 @@ class Device:
         self.sticks = StickWatch(self.store, self.settings, Event())
         optics = Optics(self.store.folder, self.settings.source, open_camera or self.camera.open)
         load_screener = load_screener or (lambda bundle: SpotScreener())
-        self.loop = Loop(self.controls, optics, self.sticks, load_screener, lambda: self.now_s)
+        self.loop = Loop(
+            self.controls, optics, self.sticks, load_screener, lambda: self.now_s, threads
+        )
         self.show([first or sweep_frames()[0]])
 
     @property

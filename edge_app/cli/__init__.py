@@ -6,7 +6,8 @@ from edge_app.cli.calibrate import calibrate
 from edge_app.cli.classify import classify
 from edge_app.cli.convert import convert
 from edge_app.cli.data import backup, export, import_details, restore, sticks
-from edge_app.cli.device import bench, card, configure, doctor, labels, run
+from edge_app.cli.device import bench, card, configure, labels, run
+from edge_app.cli.doctor import doctor
 from edge_app.cli.group import Commands
 from edge_app.cli.memory import share_one_heap
 from edge_app.cli.screen import demo, screen

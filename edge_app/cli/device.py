@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from edge_app.console.controls import Status
     from edge_app.settings import Settings
     from edge_app.store.database import Store
 
@@ -51,7 +50,7 @@ def run(data_dir: Path, source: str | None, port: int | None) -> None:
     from edge_app.capture.source import CameraHungError
     from edge_app.service import running
 
-    def announce(port: int, pin: str) -> None:
+    def announce(_controls: object, port: int, pin: str) -> None:
         # The journal must not learn the PIN.
         where = f"is {pin}" if os.isatty(1) else "is shown by `papscreen card --pin`"
         click.echo(f"The page is at http://127.0.0.1:{port} and its PIN {where}")
@@ -65,43 +64,6 @@ def run(data_dir: Path, source: str | None, port: int | None) -> None:
         running.run(store, settings, stop, announce)
     except CameraHungError as error:  # systemd starts a new process
         raise click.ClickException(str(error)) from error
-
-
-@click.command()
-@data_dir_option
-@source_option
-def doctor(data_dir: Path, source: str | None) -> None:
-    """Check camera, calibration, model, disk, clock, temperature and power.
-
-    Exits with 1 if something stops the device from screening.
-    """
-    from tempfile import TemporaryDirectory
-
-    from edge_app.console.doctor import examine
-
-    with TemporaryDirectory() as scratch:
-        folder = data_dir if data_dir.exists() else Path(scratch)
-        store, settings = open_device(folder, create=True, source=source)
-        checks = examine(store, settings, _camera_status(store, settings))
-    for check in checks:
-        click.echo(f"{check.level:8}{check.topic:13}{check.detail}")
-    if any(check.level == "fault" for check in checks):
-        raise click.exceptions.Exit(1)
-
-
-def _camera_status(store: "Store", settings: "Settings") -> "Status":
-    """Tries the camera or, while the service holds it, takes the service's word."""
-    from edge_app.console.controls import State, Status
-    from edge_app.service.optics import try_camera
-    from edge_app.store.database import StoreError
-
-    try:
-        with store.exclusive():
-            fault = try_camera(settings.source)
-    except StoreError:
-        state, detail = store.get("service") or (State.STARTING, "")
-        return Status(State(state), detail)
-    return Status(State.NO_CAMERA if fault else State.READY, fault)
 
 
 @click.command()

@@ -5,14 +5,16 @@ They read `Controls.status`, which the loop replaces whole and never changes. Th
 """
 
 import queue
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
 from calibration.arrays import Pixels
 from edge_app.capture.simulator import Microscope
+from edge_app.capture.source import Frame
 from edge_app.errors import InputError
 from edge_app.settings import Settings
 from edge_app.store.database import Store
@@ -22,6 +24,7 @@ from edge_app.sweep.progress import Progress
 T = TypeVar("T")
 
 _PATIENCE_S = 20
+_PANEL_TEST_S = 180  # a test that was walked away from must give the button back
 
 
 class State(StrEnum):
@@ -90,10 +93,27 @@ class Status:
     stick: StickStatus = StickStatus()
 
 
+@dataclass
+class PanelTest:
+    """A step of the guided test. The panel shows it, and notes here what it would have acted on."""
+
+    part: str
+    was_pressed: bool = False
+    code: str = ""
+    began_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_running(self) -> bool:
+        return time.monotonic() - self.began_at < _PANEL_TEST_S
+
+
 class Sticks(Protocol):
     """Not for the loop's thread: a slow stick would starve the watchdog."""
 
     def enrol(self) -> None: ...
+
+    def try_writing(self) -> float:
+        """Writes a file to the stick, and deletes it. Returns the MB per second."""
 
 
 class Operations(Protocol):
@@ -137,6 +157,9 @@ class Operations(Protocol):
     def simulator(self) -> Microscope | None:
         """The simulated microscope, if that is the source."""
 
+    def watch(self, seconds: float) -> Iterator[Frame]:
+        """The camera's frames for so long, between slides. Use them up within the request."""
+
     def use_objective(self, objective: str) -> None: ...
 
     def calibrate_light(self, objective: str) -> list[str]:
@@ -151,6 +174,8 @@ class Controls:
         self.store = store
         self.settings = settings
         self.status = Status()
+        self.panel_test: PanelTest | None = None
+        self.gpio_fault = ""
         self._requests: queue.SimpleQueue[tuple[Callable[[Operations], Any], Future[Any]]]
         self._requests = queue.SimpleQueue()
 

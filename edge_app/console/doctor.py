@@ -23,7 +23,7 @@ THERMAL = Path("/sys/class/thermal/thermal_zone0/temp")
 _HOT_C = 80  # where a Pi starts to slow down
 _UNDERVOLTAGE_NOW, _UNDERVOLTAGE_EARLIER = 1 << 0, 1 << 16
 
-Level = Literal["ok", "warning", "fault"]
+Level = Literal["ok", "warning", "fault", "skipped"]
 Verdict = tuple[Level, str]
 
 
@@ -40,7 +40,8 @@ class Topic(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
-    topic: Topic
+    topic: str
+    """A `Topic`, or a part of the guided test."""
     level: Level
     detail: str
 

@@ -11,7 +11,7 @@ from threading import Event
 
 from gpiozero import Button, DigitalOutputDevice
 
-from edge_app.console.controls import Controls, Operations, State, Status, StickState
+from edge_app.console.controls import Controls, Operations, PanelTest, State, Status, StickState
 from edge_app.console.header import header_pins
 from edge_app.errors import InputError
 from edge_app.store.slides import SlideRecord
@@ -34,7 +34,7 @@ def _pulses(on_s: float, period_s: float, count: float = math.inf) -> Pattern:
 
 
 _OFF, _ON, _SLOW, _FAST = _pulses(0, 1), _pulses(1, 1), _pulses(1, 2), _pulses(0.15, 0.3)
-_TICKS, _LONG_BEEP = _pulses(0.06, 0.6), _pulses(1, 2, count=1)
+_TICKS, _LONG_BEEP, _TESTED = _pulses(0.06, 0.6), _pulses(1, 2, count=1), _pulses(0.4, 0.8)
 
 
 def _beeps(count: int) -> Pattern:
@@ -130,6 +130,7 @@ class Panel:
                         output.value = name in lit
         except Exception as error:  # noqa: BLE001 - each GPIO driver has errors of its own
             log.warning("the button and lights are not available: %s", error)
+            self._controls.gpio_fault = repr(error)
             stop.wait()
 
     def pressed(self) -> None:
@@ -140,7 +141,9 @@ class Panel:
         held_s = self._now() - pressed_at
         if held_s < 0 or pressed_at - self._answered_at < _DOUBLE_PRESS_S:
             return
-        if held_s >= PIN_RESET_HOLD_S:
+        if test := self._test:
+            test.was_pressed = True
+        elif held_s >= PIN_RESET_HOLD_S:
             log.info("the PIN may now be reset from the page")
             self._allow_pin_reset()
         elif held_s >= ENROL_HOLD_S:
@@ -150,7 +153,18 @@ class Panel:
         self._answered_at = self._now()
 
     def scanned(self, code: str) -> None:
-        self._ask(lambda device: device.scan(code))
+        if test := self._test:
+            test.code = code
+        else:
+            self._ask(lambda device: device.scan(code))
+
+    @property
+    def _test(self) -> PanelTest | None:
+        """A slide that is started from the page ends it."""
+        if self._controls.status.slide:
+            self._controls.panel_test = None
+        test = self._controls.panel_test
+        return test if test and test.is_running else None
 
     def _ask(self, action: Callable[[Operations], object]) -> None:
         self._try(lambda: self._controls.do(action))
@@ -177,6 +191,9 @@ class Panel:
 
     def lit(self) -> set[str]:
         now = self._now()
+        if test := self._test:
+            shown = "green" if test.was_pressed or test.code else test.part
+            return {shown} if shown in _OUTPUTS and _TESTED(now) else set()
         self._began = {signal: self._began.get(signal, now) for signal in self.signals()}
         # A beep tells the operator when the button has been held long enough.
         held_s = now - self._pressed_at

@@ -3,6 +3,7 @@
 import base64
 import gettext
 import logging
+import re
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -16,6 +17,7 @@ LANGUAGES = {"en": "English", "fr": "Français"}
 STATIC = Path(__file__).parent / "static"
 LOCALE = Path(__file__).parent / "locale"
 TEMPLATES = Path(__file__).parent / "templates"
+_DECIMAL = re.compile(r"%\(\w+\)\.\d[fg]")
 
 
 def render(template: str, language: str, /, **values: object) -> str:
@@ -33,7 +35,10 @@ def translated(text: object, language: str) -> str:
         _log_once(message)
         message = _("an unexpected fault; the device’s log says more")
     values = {name: _shown(name, value, language) for name, value in message.values.items()}
-    return _catalogue(language).gettext(message.template) % values
+    template = _catalogue(language).gettext(message.template)
+    if language == "fr":
+        template = _DECIMAL.sub(lambda blank: (blank[0] % values).replace(".", ","), template)
+    return template % values
 
 
 @lru_cache(maxsize=32)  # a live page asks again every second

@@ -10,10 +10,10 @@ from edge_app.capture.source import Frame
 from edge_app.capture.synthetic import SyntheticSlide
 from edge_app.screener import Screener
 from edge_app.slide.result import Preparation
+from edge_app.sweep.speed import ANALYSIS_THREADS, measure_speed
 from edge_app.sweep.sweep import Sweep
 
 _FRAMES = 6
-_NEW_GROUND = 0.5  # of each analysed view, when the views overlap by 30% both ways
 
 
 def bench_lines(bundle: str | None, seconds: float) -> Iterator[str]:
@@ -33,8 +33,9 @@ def bench_lines(bundle: str | None, seconds: float) -> Iterator[str]:
         frames_per_s = _tracking_rate(sweep, frames, seconds)
     yield f"Tracking, on another: {frames_per_s:.0f} frames per second"
 
-    minutes = Preparation.LIQUID.deposit_mm2 / (fields_per_s * view_mm2 * _NEW_GROUND) / 60
-    yield f"A liquid-based deposit of 20 mm would take at least {minutes:.1f} minutes"
+    speed = measure_speed([screener, *(Screener.load(bundle) for _ in range(ANALYSIS_THREADS - 1))])
+    yield f"A sweep with both readings, as the device runs it: {speed.mm2_per_s:.1f} mm² per second"
+    yield f"A liquid-based deposit of 20 mm would take at least {speed.deposit_minutes:.1f} minutes"
 
 
 def _tracking_rate(sweep: Sweep, frames: list[Frame], seconds: float) -> float:

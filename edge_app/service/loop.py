@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -151,6 +151,11 @@ class Loop:
 
     def simulator(self) -> Microscope | None:
         return self._optics.simulator
+
+    def watch(self, seconds: float) -> Iterator[Frame]:
+        for frame in self._between_slides().watch(seconds):
+            self.publish()  # the live view goes on
+            yield frame
 
     def use_objective(self, objective: str) -> None:
         self._between_slides().use_objective(objective)

@@ -16,7 +16,7 @@ from edge_app.service.rescans import EarlierSlides
 from edge_app.settings import Settings
 from edge_app.slide.result import Preparation, Reason, SlideResult
 from edge_app.slide.view import Skip
-from edge_app.store import slides
+from edge_app.store import slides, speed
 from edge_app.store.database import Store
 from edge_app.store.slides import SlideRecord
 from edge_app.sweep.guard import Guard
@@ -56,6 +56,7 @@ class OpenSlide:
             recorder=Recorder(store.slide_folder(record.uuid), 2 * settings.reserve_mb),
             label_side=Side.LEFT if is_simulated else settings.label_side,
             replayed=self._journal.views(),
+            mm2_per_s=speed.measured(store, screeners[0].bundle.identity),
         )
         self._result: SlideResult | None = None
         self._compared = 0

@@ -1,7 +1,7 @@
 """The camera and the calibration of the objective in use."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -71,6 +71,14 @@ class Optics:
         if frame:
             self.camera_fault = self._misfit(frame)
         return None if self.camera_fault else frame
+
+    def watch(self, seconds: float) -> Iterator[Frame]:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if frame := self.read(0.2):
+                yield frame
+            elif self.camera_fault:
+                raise InputError(self.camera_fault)
 
     def photos_present(self) -> list[str]:
         """The receipts of what a watched folder holds."""

@@ -1,6 +1,5 @@
 """Starts the loop and the threads around it, and stops them cleanly."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -19,21 +18,20 @@ from edge_app.service.scan_keeper import ScanKeeper
 from edge_app.service.stick_watch import StickWatch
 from edge_app.settings import Settings
 from edge_app.store.database import Store, StoreError
-
-_ANALYSIS_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 3)  # one core is left for tracking
+from edge_app.sweep.speed import ANALYSIS_THREADS
 
 
 def run(
-    store: Store, settings: Settings, stop: Event, announce: Callable[[int, str], None]
+    store: Store, settings: Settings, stop: Event, announce: Callable[[Controls, int, str], None]
 ) -> None:
-    """Until `stop`. An open slide stays open. `announce` gets the page's port and the PIN."""
+    """Until `stop`. An open slide stays open. `announce` also gets the page's port and PIN."""
     with store.exclusive(), ExitStack() as stack:
         store.check()
         controls, pin = Controls(store, settings), Pin(store)
         port = stack.enter_context(serving(controls, pin, settings.port))
         sticks = StickWatch(store, settings, stop)
         optics = Optics(store.folder, settings.source)
-        loop = Loop(controls, optics, sticks, analysis_threads=_ANALYSIS_THREADS)
+        loop = Loop(controls, optics, sticks, analysis_threads=ANALYSIS_THREADS)
         stack.enter_context(closing(loop))
         panel = Panel(controls, pin.allow_reset)
         jobs: list[Callable[[], None]] = [sticks.run, partial(panel.run, stop)]
@@ -42,7 +40,7 @@ def run(
             jobs.append(partial(scanner.listen, settings.scanners, panel.scanned, stop))
         threads = stack.enter_context(_started(jobs, stop))
         loop.step()  # refuses a source that does not exist
-        announce(port, pin.value)
+        announce(controls, port, pin.value)
         notify("READY=1")
         _turn(loop, controls, threads, stop)
         notify("STOPPING=1")

@@ -3,8 +3,12 @@
 import errno
 import logging
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from threading import Event
 
 from edge_app.console.controls import RefusedError, StickState, StickStatus, Why
@@ -22,6 +26,7 @@ log = logging.getLogger(__name__)
 MOUNTS = Path("/proc/self/mounts")
 UNUSABLE = Path("/dev/papscreen-unusable")  # where the udev rule links what it cannot mount
 _POLL_S = 0.25
+_TRIAL_MB = 8
 _FAILURES = {
     errno.ENOSPC: StickState.FULL,
     errno.EROFS: StickState.READ_ONLY,
@@ -52,17 +57,16 @@ class StickWatch:
         self._news.set()
 
     def enrol(self) -> None:
-        present = self._present()
-        if len(present) != 1:
-            raise RefusedError(Why.NO_STICK)
-        try:
-            log.info("stick %d is enrolled", enrol(self._store, present[0] / ROOT))
-        except OSError as error:
-            raise InputError(
-                _("the stick cannot be written to; unlock it, or use another")
-            ) from error
-        finally:
-            self.visit_again()
+        with self._writing() as folder:
+            log.info("stick %d is enrolled", enrol(self._store, folder / ROOT))
+
+    def try_writing(self) -> float:
+        with self._writing() as folder, NamedTemporaryFile(dir=folder) as trial:
+            content, began = os.urandom(_TRIAL_MB * 10**6), time.perf_counter()
+            trial.write(content)
+            trial.flush()
+            os.fsync(trial.fileno())
+            return _TRIAL_MB / (time.perf_counter() - began)
 
     def poll(self) -> None:
         present = self._present()
@@ -80,6 +84,23 @@ class StickWatch:
         if verdict.state is not self.status.state:
             log.info("stick: %s", "; ".join([verdict.state, *verdict.problems]))
         self.status = verdict
+
+    @contextmanager
+    def _writing(self) -> Iterator[Path]:
+        """To the one stick that is plugged in."""
+        present = self._present()
+        if self.status.state is StickState.WRONG_FORMAT:
+            raise InputError(_("the stick has the wrong format; use FAT32 or exFAT"))
+        if len(present) != 1:
+            raise RefusedError(Why.NO_STICK)
+        try:
+            yield present[0]
+        except OSError as error:
+            raise InputError(
+                _("the stick cannot be written to; unlock it, or use another")
+            ) from error
+        finally:
+            self.visit_again()
 
     def _is_behind(self) -> bool:
         """A case has changed since a stick was written: a corrected code, a review, a visit."""

@@ -28,12 +28,16 @@ class Follower:
     """One picker chooses the frames to analyse. A second chooses among those that are blurred or
     come too fast, so that their ground goes on record instead of slipping past."""
 
-    def __init__(self, examiner: Examiner, queue: AnalysisQueue, intake: Intake) -> None:
+    def __init__(
+        self, examiner: Examiner, queue: AnalysisQueue, intake: Intake, mm2_per_s: float | None
+    ) -> None:
+        """`mm2_per_s` is what this board was measured to analyse, if it was."""
         self.frames = 0
         self.focus = 0.0
         self.current: Candidate | None = None
         self._examiner, self._queue, self._intake = examiner, queue, intake
         self._tracker, self._sharp, self._missed = Tracker(intake.dust), Picker(), Picker()
+        self._mm2_per_s, self._due_at_s = mm2_per_s, -np.inf
         self._rest: tuple[Tracked, int] | None = None
         self._tried_focus, self._sent_at, self._lost_at = 0.0, 0, 0
         self._warning, self._warning_until = Hint.GOOD, 0
@@ -118,10 +122,25 @@ class Follower:
         if not (is_due or is_sharper or self._follows_rejection()):
             picker.consider(candidate, visible, new)
             return True
-        if (is_sharper or new.sum() >= MIN_NEW * visible.sum()) and not self._analyse(candidate):
+        is_new = new.sum() >= MIN_NEW * visible.sum()
+        if is_due and self._outpaces_the_board(candidate) and is_new:
+            self._warn(Hint.TOO_FAST)
+        if (is_sharper or is_new) and not self._analyse(candidate):
             return False
         picker.restart(candidate, visible)
         return True
+
+    def _outpaces_the_board(self, candidate: Candidate) -> bool:
+        """Views fall due sooner than they can be analysed, so ground is about to be lost.
+
+        An idle analysis keeps up whatever was measured, as on sparse ground.
+        """
+        frame = candidate.frame
+        since_s, self._due_at_s = frame.time_s - self._due_at_s, frame.time_s
+        if not (self._mm2_per_s and frame.origin is Origin.CAMERA and self._queue.analysing):
+            return False
+        view_mm2 = np.prod(candidate.tracked.landmarks.size_um) / 1e6
+        return bool(since_s < view_mm2 / self._mm2_per_s)
 
     def _miss(self, candidate: Candidate) -> None:
         picker, visible = self._missed, self._visible(candidate)

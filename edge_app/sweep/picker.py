@@ -11,7 +11,7 @@ from edge_app.tracking.tracker import Tracked
 
 # Shares of a view.
 MIN_NEW = 0.01
-_MIN_OVERLAP = 0.45  # a frame later, there is still enough to align on
+MIN_OVERLAP = 0.45  # a frame later, there is still enough to align on
 _MAX_SLIPPED = 0.03  # less is the sliver that a trembling hand shows along the edge
 _SLIP_WEIGHT = 8
 
@@ -65,7 +65,7 @@ class Picker:
         extent = np.array([visible.any(axis=1).sum(), visible.any(axis=0).sum()])
         moved = corner_square(candidate.tracked) - corner_square(start.tracked)
         overlap = (1 - np.abs(moved) / extent).clip(0).prod()
-        return bool(overlap < _MIN_OVERLAP)
+        return bool(overlap < MIN_OVERLAP)
 
     def slipping(self, candidate: Candidate, visible: Mask) -> bool:
         """Whether moving to this frame would leave too much pending ground behind."""

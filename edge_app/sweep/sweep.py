@@ -58,6 +58,7 @@ class Sweep:
         recorder: Recorder | None = None,
         label_side: Side | None = None,
         replayed: Iterable[View] | None = None,
+        mm2_per_s: float | None = None,
     ) -> None:
         """Without a `guard`, every frame is taken to be of this slide.
 
@@ -70,7 +71,7 @@ class Sweep:
         examiner = Examiner(profile.um_per_px, flat)
         self._intake = Intake(self.slide, examiner, guard, recorder)
         self._queue = AnalysisQueue([screener, *more_screeners], examiner, self._intake)
-        self._follower = Follower(examiner, self._queue, self._intake)
+        self._follower = Follower(examiner, self._queue, self._intake, mm2_per_s)
         for view in replayed or ():
             self.slide.add(view)
 

@@ -132,7 +132,8 @@ def test_every_screen_fits_a_small_phone_with_targets_for_a_thumb(clinic, phone,
     clinic.follow_up(recalled, "colposcopy", "CIN2")
     clinic.controls.status = Status(State.READY, finished=slide)
     phone.context.add_cookies([{"name": "language", "value": language, "url": phone.url}])
-    setup = [f"/setup{page}" for page in ("", "/calibration", "/sticks", "/model", "/checks")]
+    setup = [f"/setup{page}" for page in ("", "/calibration", "/sticks", "/model")]
+    setup += ["/setup/checks/test", "/setup/checks"]
     own = f"/slides/{slide.uuid}"
     cases = [f"/slides/{page}" for page in (recalled.uuid, "import", "figures")]
     for path in ("/", "/slides", own, f"{own}/slip", "/review/", *cases, *setup):

@@ -3,6 +3,7 @@ import gettext
 import re
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from babel.messages.extract import extract_from_dir
@@ -14,7 +15,7 @@ from edge_app.cases.case import VISITS
 from edge_app.cases.figures import MEASURES
 from edge_app.cases.steps import Step
 from edge_app.console.controls import State, Status, StickState, StickStatus, Why
-from edge_app.console.doctor import Topic
+from edge_app.console.doctor import Level, Topic
 from edge_app.errors import InputError
 from edge_app.messages import _
 from edge_app.pages import rendering
@@ -86,6 +87,7 @@ def test_the_compiled_french_is_up_to_date(french):
         ("updates", Verdict),
         ("refusals", Why.__members__),
         ("topics", Topic),
+        ("levels", get_args(Level)),
     ],
 )
 def test_every_state_has_its_words(table, states):

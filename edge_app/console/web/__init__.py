@@ -17,6 +17,7 @@ from edge_app.console.pin import Pin
 from edge_app.console.web import (
     access,
     calibration,
+    checks,
     close_ups,
     live,
     programme,
@@ -45,7 +46,8 @@ def create_app(controls: Controls, pin: Pin) -> Flask:
         # Under any other name, a foreign site is pointing its own at this device.
         TRUSTED_HOSTS=["localhost", *addresses(controls.settings)],
     )
-    for tab in (access, screening, live, slides, programme, review, setup, calibration, close_ups):
+    tabs = (access, screening, live, slides, programme, review, close_ups)
+    for tab in (*tabs, setup, calibration, checks):
         app.register_blueprint(tab.pages)
     app.register_error_handler(HTTPException, _http_problem)
     app.register_error_handler(InputError, _input_problem)

@@ -1,4 +1,4 @@
-"""The third tab: sticks, the model, the clock, the checks and shutting down."""
+"""The third tab: sticks, the model, the clock and shutting down."""
 
 from datetime import datetime
 
@@ -6,7 +6,6 @@ from flask import Blueprint, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
 from edge_app.console import system
-from edge_app.console.doctor import examine
 from edge_app.console.web.responses import controls, language, refused, show, to_tab
 from edge_app.errors import InputError
 from edge_app.reports.labels import label_sheet
@@ -62,11 +61,6 @@ def model() -> str:
 def roll_back() -> ResponseReturnValue:
     Models(controls().store).roll_back()
     return redirect("/setup/model", 303)
-
-
-@pages.get("/checks")
-def checks() -> str:
-    return show("checks", checks=examine(controls().store, controls().settings, controls().status))
 
 
 @pages.post("/clock")

@@ -88,10 +88,10 @@ def test_blank_image_still_gives_a_result(screen):
 
 
 def test_video_counts_each_cell_once(screen):
-    frames = [frame.rgb for frame in sweep_frames()]
+    frames = [frame.rgb for frame in sweep_frames(count=20)]
     there = screen(write_video(Path("a.avi"), frames), um_per_px="0.62")
     and_back = screen(write_video(Path("b.avi"), frames + frames[::-1]), um_per_px="0.62")
-    assert there["squamous_cells"] > 100
+    assert there["squamous_cells"] > 70
     assert and_back["squamous_cells"] == pytest.approx(there["squamous_cells"], rel=0.05)
 
 

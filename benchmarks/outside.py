@@ -17,6 +17,11 @@ from edge_app.screener.classifier import Classifier
 from edge_app.screener.scoring import abnormality, high_grade
 from model_export.datasets import load
 from model_export.datasets.patches import read_patches
+from model_export.screening.conditions import view_of
+from model_export.screening.figures import flagged_shares, plain
+from model_export.screening.measures import Comparison
+from model_export.screening.scenes import by_image
+from model_export.screening.slide_rule import graded_slides, simulate
 
 BOXES = {
     "high-grade": ["ASC-H", "HSIL", "SCC"],
@@ -49,6 +54,18 @@ def table(found, benign, share):
         )
 
 
+def fields_and_slides(screener, data):
+    fields = []
+    for name in ("lbc", "cric_partial"):
+        for samples in by_image(load(Path(data, name)).samples).values():
+            view = view_of(samples)
+            fields.append(Comparison.of(view, screener.analyse(view.rgb, view.um_per_px, True)))
+    rule = screener.screening.slide_rule
+    found = flagged_shares(fields) | simulate(rule, fields) | graded_slides(rule, fields)
+    for name, value in plain(found).items():
+        print(f"  {name}: {value}")
+
+
 def main(data, bundle=None):
     screener = Screener.load(bundle)
     print("ComparisonDetector's boxes, each laid on glass")
@@ -69,6 +86,9 @@ def main(data, bundle=None):
             screener.screening, abnormality(chances), high_grade(chances)
         )
     table(found, "metaplastic", 0.02)
+
+    print("LBC and CRIC's partial fields, which count only if the bundle was not trained on them")
+    fields_and_slides(screener, data)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def figures(
 ) -> dict[str, JsonValue]:
     fields = [one.compared for one in screened]
     as_taken = [field for field in fields if field.truth.condition == AS_TAKEN]
-    whole, partial = _of(fields, Kind.WHOLE), _of(fields, Kind.PARTIAL)
+    whole = _of(fields, Kind.WHOLE)
     labels = np.concatenate([field.truth.labels for field in whole])
     detected = np.concatenate([field.matches() >= 0 for field in whole])
     first = _of([one.first_reading for one in screened], Kind.WHOLE)
@@ -63,11 +63,7 @@ def figures(
         },
         "first_reading": estimates(list(map(Tally.of, first))),
         "detected": {CLASSES[c]: detected[labels == c].mean() for c in np.unique(labels)},
-        "flagged": {
-            "whole fields": _flagged_points(whole),
-            "partial fields": _flagged_points(partial),
-            "normal fields": _flagged_cells(_of(fields, Kind.NORMAL)),
-        },
+        "flagged": flagged_shares(fields),
         "second_readings_per_normal_cell": sum(f.second_readings for f in normal)
         / max(sum(len(f.cells) for f in normal), 1),
         "simulated": simulate(rule, as_taken),
@@ -77,6 +73,14 @@ def figures(
     if overlaps := [pair for fold in folds for pair in fold.overlaps]:
         found |= outline_dice(overlaps)
     return {name: plain(value) for name, value in found.items()}
+
+
+def flagged_shares(fields: Sequence[Comparison]) -> dict[str, dict[str, Estimate]]:
+    return {
+        "whole fields": _flagged_points(_of(fields, Kind.WHOLE)),
+        "partial fields": _flagged_points(_of(fields, Kind.PARTIAL)),
+        "normal fields": _flagged_cells(_of(fields, Kind.NORMAL)),
+    }
 
 
 def ablation(folds: Sequence[Fold]) -> JsonValue:

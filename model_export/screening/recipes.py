@@ -35,6 +35,9 @@ UNTUNED = Screening(
 GATE = 0.05
 """The first score from which a cell gets the second reading. It sets the cost of a slide."""
 
+# Partial fields are crowded with lesions, far beyond any real slide.
+_WEIGHTS = {Kind.WHOLE: 1.0, Kind.PARTIAL: 0.5, Kind.NORMAL: 1.0}
+
 
 @dataclass(frozen=True)
 class Stacks:
@@ -71,7 +74,7 @@ class Recipe:
         values = {name: np.concatenate([f.values[name] for f in finds]) for name in finds[0].values}
         labels = np.concatenate([f.labels for f in finds])
         weights = np.concatenate(
-            [np.full(len(f.labels), WEIGHTS[f.field.truth.kind]) for f in finds]
+            [np.full(len(f.labels), _WEIGHTS[f.field.truth.kind]) for f in finds]
         )
         unmarked = np.concatenate(
             [np.full(len(f.labels), f.field.truth.kind is Kind.NORMAL) for f in finds]
@@ -83,9 +86,6 @@ class Recipe:
         return Stacks(
             [first, fit_stack(values, self.second, labels, weights * selected, unmarked, "second")]
         )
-
-
-WEIGHTS = {Kind.WHOLE: 1.0, Kind.PARTIAL: 0.5, Kind.NORMAL: 1.0}
 
 
 def probe(opinions: Stage) -> Draft:

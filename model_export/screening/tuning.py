@@ -16,8 +16,9 @@ from model_export.screening.recipes import UNTUNED, Recipe, Stacks
 _MIN_DETECTION_F1 = 0.754  # 0.75, with a margin for unseen fields
 _DISCARD_FROM = (0.5, 0.6, 0.7, 0.8)
 _KEEP_FROM = (0.04, 0.06, 0.08, 0.12, 0.2)
-FALSE_FLAGS = 1.0
-FALSE_HIGH = 0.5
+# Cells of a whole field that each threshold may flag wrongly.
+_FALSE_FLAGS = 1.0
+_FALSE_HIGH_GRADE_FLAGS = 0.5
 
 
 def tune(recipe: Recipe, finds: Sequence[Finds]) -> tuple[Stacks, Screening]:
@@ -44,9 +45,10 @@ def tune(recipe: Recipe, finds: Sequence[Finds]) -> tuple[Stacks, Screening]:
     screening = max(choices, key=merit)
     compared = kept(screening)
     false = ~np.concatenate([field.hits() for field in compared])
-    flag = _reached(np.concatenate([f.scores for f in compared])[false], FALSE_FLAGS * len(fields))
+    flag = _reached(np.concatenate([f.scores for f in compared])[false], _FALSE_FLAGS * len(fields))
     high = _reached(
-        np.concatenate([f.high_scores for f in compared])[false], FALSE_HIGH * len(fields)
+        np.concatenate([f.high_scores for f in compared])[false],
+        _FALSE_HIGH_GRADE_FLAGS * len(fields),
     )
     thresholds = {
         "keep_threshold": min(screening.keep_threshold, flag, high),

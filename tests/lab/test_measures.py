@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from edge_app.field import CLASSES
 from model_export.evaluation.metrics import auc, bootstrap
+from model_export.screening import slide_rule
 from model_export.screening.conditions import Kind, Truth
 from model_export.screening.measures import Comparison, Tally, calibration_error, field_measures
 from model_export.screening.recipes import UNTUNED
@@ -62,7 +63,8 @@ def sample(name, high_scores, label=None):
     return Comparison(truth, places, scores, scores, scores > 0.3, scores[:0])
 
 
-def test_slide_rule_is_set_where_few_normal_samples_meet_it_and_never_under_the_flag():
+def test_slide_rule_is_set_where_few_normal_samples_meet_it_and_never_under_the_flag(monkeypatch):
+    monkeypatch.setattr(slide_rule, "_SLIDES", 10)
     random = np.random.default_rng(0)
     lesions = [sample("", random.beta(6, 1, 8), CLASSES.index("HSIL")) for _ in range(10)]
 

@@ -18,7 +18,7 @@ from edge_app.errors import InputError
 from edge_app.inference.bundle import Bundle, pack_arrays, read_bundle
 from edge_app.inference.manifest import Manifest, Reading, Step
 from edge_app.screener.classifier import Classifier
-from edge_app.screener.scoring import ABNORMAL, screening_of
+from edge_app.screener.scoring import ABNORMAL, abnormality, screening_of
 from edge_app.screener.steps import run_steps
 from edge_app.vision.patches import turn
 from model_export.datasets import Dataset, Sample
@@ -40,6 +40,8 @@ _FEATURES = ("reader", "cnn")  # the second is that of a format 1 bundle
 _MIN_CELLS = 30  # of each kind
 _ENOUGH_ROWS = 2000  # fewer cells are also shown turned and mirrored
 _MIN_SLIDES = 8  # which leaves three for the innermost of three nested splits
+_ADMITTED = 0.98  # of the site's abnormal cells get the second reading
+_LOWEST_GATE = 0.002
 _FOLDS = 4
 _INNER_FOLDS = 3
 
@@ -132,10 +134,7 @@ def _dealt(abnormal: Mask, groups: Integers, count: int, seed: int) -> Integers:
 def _with_site(
     base: Weights, cells: Sequence[Sample], glass: Mapping[str, str], seed: int, effort: float
 ) -> Weights:
-    """Fitted on all the cells, and once more without each fold. `glass` names some groups.
-
-    Which cells get the second reading stays, since a slide's allowance of them is bounded.
-    """
+    """Fitted on all the cells, and once more without each fold. `glass` names some groups."""
     ways = int(np.clip(round(effort * min(8, _ENOUGH_ROWS / len(cells))), 1, 8))
     names = [glass.get(cell.group, cell.group) for cell in cells]
     values, kinds = _readings(base.open(), cells, ways), is_abnormal(class_indices(cells))
@@ -153,7 +152,9 @@ def _with_site(
         for name, own in fitted(np.repeat(folds != fold, ways)).arrays.items()
     }
     (reading,) = screening_of(base.manifest).second_reading
-    manifest = _reading(base.manifest, reading.threshold, reading.steps + stage.steps)
+    gate = float(np.quantile(abnormality(values["first"])[abnormal], 1 - _ADMITTED))
+    gate = min(max(gate, _LOWEST_GATE), reading.threshold)
+    manifest = _reading(base.manifest, gate, reading.steps + stage.steps)
     fold_of = dict(zip(names, folds.tolist(), strict=True))
     fold_of |= {group: fold_of[name] for group, name in glass.items() if name in fold_of}
     training = {FOLDS: {digest(name): fold for name, fold in fold_of.items()}}
@@ -197,7 +198,7 @@ def _site_stage(
 
 
 def _readings(bundle: Bundle, cells: Sequence[Sample], ways: int) -> dict[str, Floats]:
-    """The second reading's `scores` and the features of each cell, turned several ways."""
+    """The `first` and second `scores`, and the features of each cell, turned several ways."""
     classifier, parts = Classifier(bundle), []
     (reading,) = screening_of(bundle.manifest).second_reading
     for cell in tqdm(cells, "cells", leave=False, disable=None):
@@ -205,7 +206,8 @@ def _readings(bundle: Bundle, cells: Sequence[Sample], ways: int) -> dict[str, F
         turned = np.concatenate([turn(picture, way=way) for way in range(ways)])
         first = run_steps(bundle, bundle.manifest.steps, classifier.observe(turned))
         second = run_steps(bundle, reading.steps, first)
-        parts.append({name: second[name] for name in ("scores", *_FEATURES) if name in second})
+        kept = {name: second[name] for name in ("scores", *_FEATURES) if name in second}
+        parts.append(kept | {"first": first["scores"]})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

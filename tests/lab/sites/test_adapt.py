@@ -46,7 +46,7 @@ def adapted(lab, cells, tmp_path_factory):
 def test_adapting_helps_at_the_site_and_leaves_the_networks_and_the_cells(data, adapted):
     (_, old_files), (new, new_files) = read_bundle("screening"), read_bundle(adapted)
     figures = new.figures["held_out"]
-    assert figures["new"]["AUC"]["value"] > figures["old"]["AUC"]["value"]
+    assert figures["new"]["AUC"]["value"] > figures["old"]["AUC"]["value"] + 0.1
     assert all(new_files[name] == old_files[name] for name in old_files if "tflite" in name)
     rgb = read_image(data / "lbc/HSIL/2_03.jpg")
     old, new = (Screener.load(name).analyse(rgb, 0.47, True).cells for name in (None, adapted))

@@ -20,7 +20,7 @@ class Settings(base.Settings):
     patch_px: base.Side = 224
     copies: base.Copies = 2
     augment: base.Mix[base.Change] = ("tilt", "flip", "rescale")
-    weights: str = "timm/resnet101.a1_in1k"
+    weights: str = "timm/resnet50.a1_in1k"
     components: int = Field(100, ge=1)
 
 

@@ -20,8 +20,9 @@ from model_export.errors import ExportError
 from model_export.export import export, load_draft
 from model_export.methods import METHODS
 from model_export.methods.genetic import evolve
+from model_export.methods.resnet import resnet
 from model_export.methods.stage import require_agreement
-from tests.lab.resnets import thin_resnet
+from tests.lab.resnets import thin_resnet, thin_resnet101
 
 SMALL = {
     "lenet-lsvm": ["copies=2"],
@@ -64,6 +65,17 @@ def test_method_learns_and_device_and_desktop_agree(lab, method):
     scores = desktop.run(read_patches(desktop.bundle.manifest, samples))["scores"]
     assert device == [desktop.classes[index] for index in desktop.choose(scores)]
     assert np.mean([a == sample.label for a, sample in zip(device, samples, strict=True)]) > 0.9
+
+
+def test_resnet_101_computes_what_torchvision_does():
+    """The means of the last stage, from torchvision 0.28's blocks with the same weights."""
+    expected = [
+        [3.1810, 1.5283, 4.8922, 1.3236, 4.9320, 0.2296, 0.7223, 5.7929],
+        [3.3821, 1.5968, 5.0262, 1.4039, 5.0003, 0.2010, 0.6053, 5.8970],
+    ]
+    images = np.random.RandomState(1).rand(2, 64, 64, 3).astype(np.float32)
+    maps = resnet(thin_resnet101(), 64)(images)[-1]
+    np.testing.assert_allclose(np.mean(maps, axis=(1, 2)), expected, atol=3e-4)
 
 
 def test_evaluation_leaves_out_the_groups_that_were_trained_on(lab, folder):

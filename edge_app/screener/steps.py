@@ -40,6 +40,7 @@ OPS: dict[str, Callable[..., Floats]] = {
     "kmeans_statistics": tissue.kmeans_statistics,
     "glcm_statistics": tissue.glcm_statistics,
     "nucleus_statistics": tissue.nucleus_statistics,
+    "lbp_statistics": tissue.lbp_statistics,
     "gabor_maximum": cervigram.gabor_maximum,
     "patterns": cervigram.patterns,
     "vertical_glcm": cervigram.vertical_glcm,

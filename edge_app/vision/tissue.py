@@ -1,15 +1,17 @@
-"""The features of the `tissue-svm` paper: five numbers from each of four views of a patch."""
+"""The features of the `tissue-svm` paper, five numbers from each of four views, and one of ours."""
 
 import cv2
 import numpy as np
 
 from calibration.arrays import Floats, Integers, Mask, Pixels
-from edge_app.vision.texture import GREY_LEVELS, cooccurrence, histograms
+from edge_app.vision.patches import whole
+from edge_app.vision.texture import GREY_LEVELS, cooccurrence, histograms, lbp
 
 _LEVELS = np.arange(256.0)
 _FIRST_CENTRES = (80.0, 160.0, 220.0)  # nucleus, tissue and blank
 _NUCLEUS_BELOW = 100
 _PEAK_WINDOW = np.ones((7, 7), np.uint8)  # two nuclei's centres are further apart than this
+_SCALES = 4  # of the local binary patterns: from chromatin to the walls of glands
 
 
 def red(patches: Pixels) -> Pixels:
@@ -45,6 +47,15 @@ def nucleus_statistics(channel: Pixels) -> Floats:
         shapes = np.array([areas, perimeters, 4 * np.pi * areas / perimeters**2])
         rows.append([len(areas), *shapes.sum(axis=1) / max(len(areas), 1), dark.mean()])
     return np.array(rows, np.float32)
+
+
+def lbp_statistics(channel: Pixels) -> Floats:
+    """Not the paper's: the shares of local binary patterns, at full size and halved repeatedly."""
+    shares = [lbp(channel)]
+    for _ in range(1, _SCALES):
+        channel = np.array([whole(image, len(image) // 2) for image in channel])
+        shares.append(lbp(channel))
+    return np.hstack(shares)
 
 
 def split_nuclei(dark: Mask) -> Integers:

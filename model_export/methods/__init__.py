@@ -15,7 +15,7 @@ SCREENING = "screening"  # has a package of its own, since it also finds the cel
 METHODS = {
     "lenet-lsvm": "texture and LeNet-5 features, LDA, AdaBoost over linear SVMs",
     "resnet-cascade": "ImageNet ResNet features, PCA, a cascade of polynomial SVMs",
-    "tissue-svm": "histogram, K-means, GLCM and nucleus features of tissue, SVM",
+    "tissue-svm": "histogram, K-means, GLCM, nucleus and LBP features of tissue, SVM",
     "small-cnn": "four convolutions and three dense layers",
     "gabor-ga-cnn": "Gabor patterns, genetic selection, CNN, fuzzy c-means; gives a region",
     "cell-net": "our own single-cell classifier, on a truncated ImageNet ResNet",

@@ -1,7 +1,7 @@
 """Texture and nucleus features of a tissue patch's red channel, judged by an SVM.
 
 After "SVM classifier of cervical histopathology images based on texture and morphological
-features".
+features". Its four families say little about how cells are arranged, so `lbp` is added to them.
 """
 
 from typing import Literal, get_args
@@ -14,7 +14,7 @@ from model_export.methods.examples import Examples
 from model_export.methods.kernel_svm import fit_scaling, fit_svm
 from model_export.methods.stage import Stage, step
 
-Family = Literal["histogram", "kmeans", "glcm", "nucleus"]
+Family = Literal["histogram", "kmeans", "glcm", "nucleus", "lbp"]
 _FAMILIES: tuple[Family, ...] = get_args(Family)
 
 
@@ -24,7 +24,7 @@ class Settings(base.Settings):
     families: base.Mix[Family] = Field(_FAMILIES, min_length=1)
 
 
-ABLATIONS = [{"families": family} for family in _FAMILIES]
+ABLATIONS = [{"families": mix} for mix in (*_FAMILIES, "histogram+kmeans+glcm+nucleus")]
 
 
 def features(settings: Settings) -> tuple[Stage, list[str]]:
@@ -44,7 +44,7 @@ def fit(examples: Examples, settings: Settings) -> Stage:
         examples.groups,
         class_count=len(examples.classes),
         kernel="gaussian",
-        penalty=10.0,
+        penalty=3.0,
         output="scores",
         seed=settings.seed,
     )

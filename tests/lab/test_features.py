@@ -55,6 +55,12 @@ def test_tissue_statistics_agree_with_scipy_and_k_means(patches):
     assert tissue.kmeans_statistics(patches)[0, 1] == pytest.approx(spread, rel=0.02)
 
 
+def test_tissue_patterns_agree_with_scikit_image_at_the_second_scale_too(patches):
+    doubled = patches.repeat(2, axis=1).repeat(2, axis=2)
+    found = tissue.lbp_statistics(doubled)[:, 10:20]
+    np.testing.assert_allclose(found, list(map(reference_lbp, patches)), atol=2e-3)
+
+
 def test_watershed_parts_two_nuclei_that_touch():
     y, x = np.mgrid[:40, :60]
     dark = (np.hypot(x - 21, y - 20) < 10) | (np.hypot(x - 38, y - 20) < 10)

@@ -1,9 +1,10 @@
-"""Kills the device 200 times, and fills its disk: python -m benchmarks.faults
+"""Kills the device many times, and fills its disk: python -m benchmarks.faults [KILLS]
 
 The full disk is a small tmpfs, which needs root. A failed check ends the run.
 """
 
 import subprocess
+import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -18,17 +19,15 @@ from edge_app.store import slides
 from tests.device import Device, sweep_frames
 from tests.kills import assert_nothing_lost, kill_once
 
-KILLS = 200
 
-
-def kills(folder):
+def kills(folder, count=1000):
     random, finished, steps = Random(1), set(), Counter()
-    for attempt in range(KILLS):
+    for attempt in range(count):
         step, told = kill_once(folder, attempt, random)
         steps[step] += 1
         finished |= told
         assert_nothing_lost(folder, finished)
-    print(f"{KILLS} kills, during {dict(steps)}: none of {len(finished)} finished slides lost")
+    print(f"{count} kills, during {dict(steps)}: none of {len(finished)} finished slides lost")
 
 
 def full_disk(folder):
@@ -53,6 +52,6 @@ def full_disk(folder):
 
 
 if __name__ == "__main__":
-    for trial in (full_disk, kills):
+    for trial in (full_disk, lambda folder: kills(folder, *map(int, sys.argv[1:]))):
         with TemporaryDirectory() as scratch:
             trial(Path(scratch))

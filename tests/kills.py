@@ -4,11 +4,14 @@ import multiprocessing
 import time
 from contextlib import suppress
 from itertools import count
+from threading import Event
 
 from edge_app import Screener
+from edge_app.scan.tiles import SCAN, has_scan
+from edge_app.service.scan_keeper import ScanKeeper
 from edge_app.stick import layout as stick
 from edge_app.stick.updates import Models
-from edge_app.store import files, slides
+from edge_app.store import files, scans, slides
 from edge_app.store.database import Store
 from tests.device import Device, sweep_frames
 from tests.updates import TRUSTED, update
@@ -19,7 +22,7 @@ _CONTEXT.set_forkserver_preload([__name__])
 
 
 def work(folder, news, first):
-    """Screens, exports and takes model updates, and tells of each step, until it is killed."""
+    """Screens, stitches, exports and takes updates, and tells of each step, until it is killed."""
     device = Device(folder, site=SITE, trusted_keys=TRUSTED)
     if device.status.slide:
         device.loop.finish()
@@ -28,7 +31,9 @@ def work(folder, news, first):
         news.send(("screening", None))
         device.loop.start(f"K-{number}")
         device.show(sweep_frames()[:10])
-        news.send(("export", device.loop.finish().uuid))
+        news.send(("scan", device.loop.finish().uuid))
+        ScanKeeper(device.controls, Event(), lambda: None).tend()
+        news.send(("export", None))
         device.sticks.poll()
         stick.write_receipt(root, stick.read_stick(root)[:-1])
         files.write_whole(root / "updates/model.zip", update(number))
@@ -42,7 +47,7 @@ def kill_once(folder, attempt, random):
     device = _CONTEXT.Process(target=work, args=(folder, theirs, 10 * attempt + 1))
     device.start()
     theirs.close()
-    told = [ours.recv() for _ in range(random.randint(1, 3))]
+    told = [ours.recv() for _ in range(random.randint(1, 4))]
     time.sleep(random.uniform(0, 0.15))
     assert device.is_alive()
     device.kill()
@@ -61,6 +66,10 @@ def assert_nothing_lost(folder, finished):
     assert all(slide.outcome != "no_suspicious_cells" for slide in stored)
     for slide in stored[-5:]:
         assert slides.read_result(store.slide_folder(slide.uuid), slide).outcome == slide.outcome
+    for slide in stored[-5:]:
+        own = store.slide_folder(slide.uuid)
+        if slide.uuid in finished and not slide.acknowledged:
+            assert files.is_whole(own / SCAN) if has_scan(own) else scans.is_waiting(own)
     exported = stick.read_stick(root)
     assert all(files.is_whole(stick.slide_folder(root, slide.uuid)) for slide in exported[-5:])
     assert {s.uuid for s in stored if s.acknowledged} <= {s.uuid for s in exported}

@@ -10,10 +10,10 @@ bootstrap arm64 bookworm --variant=extract --architectures=arm64 \
 # Bookworm's own QEMU crashes in LiteRT.
 bootstrap qemu trixie --variant=extract --include=qemu-user
 if [[ ! -d $work/site ]]; then
-    python -m pip install --quiet --target "$work/site" --only-binary :all: --python-version 3.11 \
-        --platform manylinux2014_aarch64 --platform manylinux_2_27_aarch64 \
-        --platform manylinux_2_28_aarch64 --platform manylinux_2_26_aarch64 "$checkout" \
-        numpy==1.24.2
+    # pip would read the requirements' conditions as this machine's Python meets them.
+    python -m uv pip install --quiet --target "$work/site" --only-binary :all: \
+        --python-version 3.11 --python-platform aarch64-manylinux_2_36 \
+        --requirements "$checkout/pyproject.toml" numpy==1.24.2
     rm -r "$work"/site/numpy*
 fi
 # A Pi 5 has pages of 16 kB, and cannot load a library whose segments are aligned to less.

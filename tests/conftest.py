@@ -19,6 +19,11 @@ def no_wait_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no core is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in {"test_screening.py", "test_methods.py"})
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real images. In CI a missing folder is a failure, not a skip."""

@@ -86,9 +86,9 @@ def test_an_unzipped_bundle_is_refused(offer, tmp_path):
 
 
 def test_even_a_signed_archive_writes_nothing_outside(models, offer, tmp_path):
-    parts = contents() | {"../../escaped": b"x", str(tmp_path / "escaped"): b"x"}
+    parts = contents() | {"../../unpacked-outside": b"x", str(tmp_path / "unpacked-outside"): b"x"}
     assert offer(sign(parts, KEY, NOON)).verdict == Verdict.INSTALLED
-    assert not list(tmp_path.parent.rglob("escaped"))
+    assert not list(tmp_path.parent.rglob("unpacked-outside"))
 
 
 def test_going_back_lasts_while_the_same_stick_comes_again(models, offer):

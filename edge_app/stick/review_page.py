@@ -23,8 +23,8 @@ from edge_app.store.slides import SlideRecord
 SCRIPT = "gallery.js"
 _SCRIPTS = ("drafts.js", "gallery.js", "scan_pane.js", "result.js", "review.js")
 _STYLES = ("base.css", "review.css")
-_OPINIONS = ("outcome", "priority", "reasons", "earlier_review", "glass", "step")
-_OPINIONS += ("squamous_cells", "area_mm2")  # of adequacy
+_OF_ADEQUACY = ("squamous_cells", "area_mm2")
+_OPINIONS = ("outcome", "priority", "reasons", "earlier_review", "glass", "step", *_OF_ADEQUACY)
 
 Listed = tuple[Scan, Entry]
 """A scan, and the case that it belongs to."""
